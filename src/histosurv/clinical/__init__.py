@@ -1,0 +1,1 @@
+"""Clinical tables, as people have them, become outcomes and typed variables."""

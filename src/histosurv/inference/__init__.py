@@ -1,0 +1,1 @@
+"""The infer stage: a store becomes cells and a region map."""

@@ -1,0 +1,1 @@
+"""The measure stage: predictions become tables, overlays and QuPath files."""

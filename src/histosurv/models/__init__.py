@@ -1,0 +1,1 @@
+"""Model folders: cards, networks and the engines that run them."""

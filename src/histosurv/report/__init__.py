@@ -1,0 +1,1 @@
+"""The report stage: it only draws what the earlier stages wrote."""

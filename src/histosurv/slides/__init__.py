@@ -1,0 +1,1 @@
+"""The tile stage: a slide file becomes a Zarr store of its tissue."""

@@ -1,0 +1,1 @@
+"""The survival stage: any patient table becomes estimates and a frozen model."""

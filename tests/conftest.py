@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The folder that holds the public `data/` and `reference/`, for tests marked `realdata`."""
+    folder = os.environ.get("HISTOSURV_DATA")
+    if not folder:
+        pytest.skip("set HISTOSURV_DATA to the folder of public test data")
+    return Path(folder)
