@@ -1,0 +1,1 @@
+"""Outlines in from QuPath, ASAP and ImageScope, and results out to QuPath."""

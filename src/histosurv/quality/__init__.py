@@ -1,0 +1,1 @@
+"""Tissue, artefacts and stain checks, as pure functions on the map grid."""

@@ -1,0 +1,61 @@
+"""Find marker and margin ink by its hue.
+
+Haematoxylin and eosin both absorb green most, however dense the nuclei. Blue and green inks absorb red
+most, and black ink absorbs all three alike.
+"""
+
+from functools import partial
+
+import cv2
+import numpy as np
+
+from histosurv.quality.density import Color, densities, in_bands, sample
+from histosurv.quality.shapes import dilated, odd_cells, opened, pieces
+from histosurv.quality.tissue import unscanned_black
+
+MIN_DENSITY = 0.2
+BLACK_DENSITY = 0.55
+BLACK_EVENNESS = 0.76
+CORE_UM = 24
+FRINGE_UM = 100
+
+
+def find_ink(overview: np.ndarray, glass: Color, cell_um: float) -> np.ndarray:
+    """The cells under green, blue or black ink, on glass as well as on tissue."""
+    core, fringe = odd_cells(CORE_UM, cell_um), odd_cells(2 * FRINGE_UM, cell_um)
+    usual = _usual_redness(overview, glass)
+    inked = partial(_inked, glass=glass, usual=usual, core=core, fringe=fringe)
+    return in_bands(inked, overview, _black_surround(overview), halo=core + fringe)
+
+
+def _usual_redness(overview: np.ndarray, glass: Color) -> float:
+    """The ratio of red to green density in this slide's stain: about 0.4 in H&E, and 1 in a counterstain."""
+    red, green, blue = densities(sample(overview), glass)
+    stained = (green >= 0.08) & (red < 1.1 * green) & (np.minimum(red, blue) < 0.8 * green)
+    return float(np.median(red[stained] / green[stained])) if stained.any() else 0.0
+
+
+def _inked(
+    overview: np.ndarray, surround: np.ndarray, glass: Color, usual: float, core: int, fringe: int
+) -> np.ndarray:
+    """Cores of an unmistakable hue, and the fringe around them where thin ink mixes with the stain."""
+    red, green, blue = densities(overview, glass)
+    most, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
+    colored = (red >= MIN_DENSITY) & (least < 0.8 * most)
+    black = (least >= BLACK_DENSITY) & (least >= BLACK_EVENNESS * most)
+    cores = opened(((colored & (red >= max(1.0, usual + 0.35) * green)) | black) & ~surround, core)
+    if not cores.any():
+        return cores
+    tinted = (red >= MIN_DENSITY / 2) & (red >= max(0.85, usual + 0.2) * green)
+    return (cores | (tinted & dilated(cores, fringe))) & ~surround
+
+
+def _black_surround(overview: np.ndarray) -> np.ndarray:
+    """Pure black that reaches the slide's edge: an unscanned area, not a mark."""
+    height, width = overview.shape[:2]
+
+    def at_edge(boxes: np.ndarray) -> np.ndarray:
+        corner, size = boxes[:, :2], boxes[:, 2 : cv2.CC_STAT_AREA]
+        return ((corner == 0) | (corner + size == (width, height))).any(axis=1)
+
+    return dilated(pieces(unscanned_black(overview), at_edge), 3)
