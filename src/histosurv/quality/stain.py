@@ -11,14 +11,16 @@ MIN_PINKNESS = 0.22
 
 def is_darkfield(overview: np.ndarray) -> bool:
     """Whether the image is light on a dark ground, as fluorescence is."""
-    cells = sample(overview)[:, 0]
-    cells = cells[cells.min(axis=1) < 255]
-    dark = cells.max(axis=1) < 30
-    lit = cells[~dark]
-    if len(lit) == 0 or dark.mean() < 0.1:
-        return bool(dark.any())
+    least, middle, most = np.sort(sample(overview)[:, 0], axis=1).T
+    scanned = least < 255
+    # Black, a camera's dark grey, or light in one channel alone.
+    dark = (most < 30) | ((most < 60) & (most - least < 8)) | (middle < 12)
+    if np.count_nonzero(dark) <= 0.3 * np.count_nonzero(scanned):
+        return False
     # A brightfield scan may have a black surround, but its glass and its tissue pass light of all colours.
-    return bool(np.mean(lit.min(axis=1) >= 60) < 0.4 or np.mean(lit.max(axis=1) >= 130) < 0.3)
+    lit = scanned & (most >= 8)
+    clear = scanned & (least >= 60) & (most >= 130)
+    return bool(np.count_nonzero(clear) < 0.25 * np.count_nonzero(lit))
 
 
 def stain_problem(overview: np.ndarray, tissue: np.ndarray, glass: Color) -> str | None:

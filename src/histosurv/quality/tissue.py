@@ -14,8 +14,8 @@ from histosurv.quality.shapes import closed, dilated, odd_cells, opened, pieces
 
 USUAL_GLASS = (243, 243, 243)
 MIN_DENSITY = 0.025
-MIN_CHROMA = 0.015
-MIN_GRAIN = 0.006
+MIN_CHROMA = 0.008
+MIN_GRAIN = 0.002
 GREY_WIDTH_UM = 100
 GAP_UM = 24
 HOLE_UM2 = 30_000
@@ -79,7 +79,7 @@ def _material(overview: np.ndarray, glass: Color, width: int) -> np.ndarray:
     red, green, blue = densities(overview, glass)
     most, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     present = (most >= MIN_DENSITY) & (least < 1.3)
-    colored = most - least >= MIN_CHROMA + 0.15 * most
+    colored = most - least >= MIN_CHROMA + 0.12 * most
     pink_to_purple = (green >= 0.95 * red) & (green >= 0.9 * blue)
     brown = (blue > green) & (green > 1.1 * red) & (green >= 0.1)
     stained = present & colored & (pink_to_purple | brown)
