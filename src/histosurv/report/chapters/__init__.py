@@ -1,0 +1,1 @@
+"""What the report says. Each function turns stored results into sections."""

@@ -1,0 +1,113 @@
+"""The clinical covariates in Cox models, and the check of proportional hazards."""
+
+import pandas as pd
+
+from histosurv.report.chapters import curves
+from histosurv.report.chapters.columns import counts, hazard_ratios, numbers, table, words
+from histosurv.report.chapters.markers import term_row
+from histosurv.report.document import Block, Section, Text
+from histosurv.report.endpoint_files import EndpointFiles
+from histosurv.report.plots import curves as plots
+from histosurv.report.plots.canvas import FigureFolder
+from histosurv.report.plots.forest import Row, forest
+from histosurv.report.wording import count, fixed, listing, p_value, sentence
+
+MOST_CURVES = 4
+
+
+def term_names(terms: pd.DataFrame) -> list[str]:
+    return [
+        f"{term.level} vs {term.reference}" if term.level else f"per {term.per}"
+        for term in terms.itertuples()
+    ]
+
+
+def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
+    alone = files.rows("cox", role="covariate", model="univariable")
+    together = files.rows("cox", role="covariate", model="multivariable")
+    if alone.empty and together.empty:
+        return []
+    blocks = [*_cox_table(alone, together)]
+    for name, terms, caption in (
+        ("univariable", alone, "Each covariate alone."),
+        ("multivariable", together, "All covariates in one model, with no marker."),
+    ):
+        if terms["hr"].count():
+            blocks.append(figures.add(f"forest-{name}", caption, forest, _forest_rows(terms)))
+    return [Section("Clinical covariates", [*blocks, *_curves(files, figures)])]
+
+
+def _cox_table(alone: pd.DataFrame, together: pd.DataFrame) -> list[Block]:
+    both = pd.concat([alone, together])
+    keys = both[["variable", "level", "reference", "per"]].drop_duplicates(["variable", "level"])
+    left, right = (keys[["variable", "level"]].merge(terms, how="left") for terms in (alone, together))
+    caption = "Cox models of the covariates, on complete cases."
+    if len(together):
+        n, events = together[["n", "events"]].iloc[0]
+        caption += f" The multivariable model has {count(n, 'patient')} and {count(events, 'event')}."
+    columns = [
+        words("Variable", keys["variable"].mask(keys["variable"].duplicated())),
+        words("Term", term_names(keys)),
+        counts("n", left["n"]),
+        counts("Events", left["events"]),
+        hazard_ratios("Univariable hazard ratio (95% CI)", left),
+        numbers("p, univariable", p_value, left["p"]),
+        hazard_ratios("Multivariable hazard ratio (95% CI)", right),
+        numbers("p, multivariable", p_value, right["p"]),
+    ]
+    notes = [
+        Text(f"{listing(rows['variable'].unique())} ({model}): {sentence(note)}", "note")
+        for (model, note), rows in both[both["note"] != ""].groupby(["model", "note"], sort=False)
+    ]
+    return [table("covariates", caption, columns), *notes]
+
+
+def _forest_rows(terms: pd.DataFrame) -> list[Row]:
+    rows = []
+    for variable, own in terms.groupby("variable", sort=False):
+        rows.append(Row(str(variable), heading=True))
+        rows += map(term_row, term_names(own), own.itertuples())
+    return rows
+
+
+def _curves(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
+    levels = files.rows("curves", kind="levels", subgroup="")
+    levels = levels[levels["variable"].isin(files.summary["covariates"])]
+    if levels.empty:
+        return []
+    panels = [curves.panel(files, curve) for curve in levels.head(MOST_CURVES).itertuples()]
+    which = "each" if len(levels) <= MOST_CURVES else f"each of the first {MOST_CURVES} of {len(levels)}"
+    caption = f"Survival by the levels of {which} categorical covariate. {curves.HOW_TO_READ}"
+    return [
+        figures.add("covariate-curves", caption, plots.survival, panels),
+        curves.survival_table(files, "covariate-survival", "Survival by the covariates' levels.", levels),
+    ]
+
+
+def proportional_hazards(files: EndpointFiles) -> list[Section]:
+    tests = files.rows("proportional_hazards")
+    if tests.empty:
+        return []
+    # An adjusted model repeats every covariate's test; the marker's and the whole model's are what is new.
+    tests = tests[
+        (tests["model"] != "adjusted") | (tests["variable"] == tests["marker"]) | (tests["variable"] == "")
+    ]
+    doubtful = tests.loc[tests["p"] < 0.05, "variable"].replace("", "a model as a whole").unique()
+    verdict = (
+        Text(
+            f"The test has p < 0.05 for {listing(doubtful)}. Such a hazard ratio may change with time, and is "
+            "then an average over follow-up. Among many tests, some fall below 0.05 by chance.",
+            "warning",
+        )
+        if len(doubtful)
+        else Text("No test in the table has p < 0.05. With few events, that does not prove the assumption.")
+    )
+    columns = [
+        words("Model", (f"{t.marker}, adjusted" if t.marker else t.model for t in tests.itertuples())),
+        words("Variable", tests["variable"].replace("", "(whole model)")),
+        numbers("χ²", fixed, tests["chi2"]),
+        counts("df", tests["df"]),
+        numbers("p", p_value, tests["p"]),
+    ]
+    caption = "Tests of the assumption that each hazard ratio is constant in time."
+    return [Section("Proportional hazards", [verdict, table("proportional-hazards", caption, columns)])]

@@ -1,0 +1,183 @@
+"""Each marker against survival: the continuous effect first, then the groups at cut points."""
+
+from typing import Any
+
+import pandas as pd
+
+from histosurv.report.chapters import curves
+from histosurv.report.chapters.columns import counts, hazard_ratios, numbers, table, words
+from histosurv.report.document import Block, Section, Text
+from histosurv.report.endpoint_files import EndpointFiles
+from histosurv.report.plots import curves as plots
+from histosurv.report.plots.canvas import FigureFolder
+from histosurv.report.plots.forest import Row, forest
+from histosurv.report.wording import (
+    cohort_name,
+    cut_value,
+    estimate,
+    file_name,
+    fixed,
+    hazard_ratio,
+    listing,
+    p_equals,
+    p_value,
+    ratio,
+    sentence,
+)
+
+MOST_IN_FOREST = 12
+SORTABLE_FROM = 8
+
+
+def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
+    markers, drawn = files.rows("markers"), files.summary["drawn_markers"]
+    if markers.empty:
+        return []
+    blocks = [*_effects(files), *_forest(files, figures), *_gains(markers), *_cut_points(files)]
+    if 0 < len(drawn) < len(markers):
+        blocks.append(
+            Text(
+                f"Curves are drawn for the {len(drawn)} of {len(markers)} markers with the smallest p. Picked "
+                "that way, they look stronger than they are, and the p in their figures does not allow for "
+                "it: judge them by q in the tables.",
+                "warning",
+            )
+        )
+    details = [_marker(files, figures, marker, index) for index, marker in enumerate(drawn, 1)]
+    return [Section("Markers", blocks + [section for section in details if section.blocks])]
+
+
+def _effects(files: EndpointFiles) -> list[Block]:
+    markers = files.rows("markers")
+    many = len(markers) > 1
+    q_note = f" q is p after the Benjamini–Hochberg adjustment over {len(markers)} markers." if many else ""
+
+    def effect_table(name: str, caption: str, prefix: str) -> Block:
+        columns = [
+            words("Marker", markers["marker"]),
+            words("Per", markers["per"]),
+            counts("n", markers[f"{prefix}n"]),
+            counts("Events", markers[f"{prefix}events"]),
+            hazard_ratios("Hazard ratio (95% CI)", markers, prefix),
+            numbers("p", p_value, markers[f"{prefix}p"]),
+            *([numbers("q", p_value, markers[f"{prefix}q"])] if many else []),
+        ]
+        return table(name, caption + q_note, columns, sortable=len(markers) >= SORTABLE_FROM)
+
+    blocks: list[Block] = []
+    if markers["p"].count():
+        blocks += [
+            Text(
+                "The main result for a marker is its effect over its whole range, with no cut. A hazard ratio "
+                "below 1 means that higher values go with fewer events."
+            ),
+            effect_table("markers", "Each marker alone, in a Cox model.", ""),
+        ]
+    if markers["adjusted_p"].count():
+        caption = f"Each marker adjusted for {listing(files.summary['covariates'], 20)}."
+        blocks.append(effect_table("markers-adjusted", caption, "adjusted_"))
+    noted = files.rows("cox", role="marker").query("note != '' and model in ['univariable', 'adjusted']")
+    for (model, note), rows in noted.groupby(["model", "note"], sort=False):
+        blocks.append(Text(f"{listing(rows['variable'].unique())} ({model}): {sentence(note)}", "note"))
+    return blocks
+
+
+def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
+    tested = files.rows("markers").dropna(subset="p")
+    shown = tested.nsmallest(MOST_IN_FOREST, "p").sort_index()
+    rows = []
+    for marker in shown.itertuples():
+        rows.append(Row(f"{marker.marker}, per {marker.per}" if marker.per else marker.marker, heading=True))
+        for shade, (model, label) in enumerate({"univariable": "alone", "adjusted": "adjusted"}.items()):
+            for term in files.rows("cox", model=model, variable=marker.marker).itertuples():
+                level = f"{term.level} vs {term.reference}, " if term.level else ""
+                rows.append(term_row(level + label, term, shade))
+    if not rows:
+        return []
+    which = "the markers" if len(shown) == len(tested) else f"the {len(shown)} markers of smallest p"
+    return [figures.add("forest-markers", f"Hazard ratios of {which}.", forest, rows)]
+
+
+def term_row(label: str, term: Any, shade: int = 0) -> Row:
+    numbers = term.n, term.events, term.hr, term.hr_low, term.hr_high, term.p
+    return Row(label, False, *numbers, remark="not estimated", shade=shade)
+
+
+def _gains(markers: pd.DataFrame) -> list[Block]:
+    rows = markers.dropna(subset="c_gain")
+    if rows.empty:
+        return []
+    gain = rows["c_gain"], rows["c_gain_low"], rows["c_gain_high"]
+    return [
+        table(
+            "marker-gains",
+            "What each marker adds to the covariates: Harrell's C out of sample "
+            f"({cohort_name(rows['c_cohort'].iloc[0])}), on the same patients.",
+            [
+                words("Marker", rows["marker"]),
+                numbers("C of the covariates", lambda c: fixed(c, 3), rows["c_covariates"]),
+                numbers("C with the marker", lambda c: fixed(c, 3), rows["c_with_marker"]),
+                numbers("Gain (95% CI)", lambda *values: estimate(*values, decimals=3), *gain),
+            ],
+            sortable=len(rows) >= SORTABLE_FROM,
+        )
+    ]
+
+
+def _cut_points(files: EndpointFiles) -> list[Block]:
+    cuts = files.rows("cut_points")
+    if cuts.empty:
+        return []
+    return [
+        table(
+            "cut-points",
+            "The cut that best separates survival, for each marker. Its p is corrected for the search. A "
+            "searched cut needs confirming in other patients.",
+            [
+                words("Marker", cuts["marker"]),
+                numbers("Cut", cut_value, cuts["cut"]),
+                counts("At or below", cuts["n_low"]),
+                counts("Above", cuts["n_high"]),
+                numbers("Statistic", fixed, cuts["statistic"]),
+                numbers("Corrected p", p_value, cuts["p"]),
+                *([numbers("q", p_value, cuts["q"])] if len(cuts) > 1 else []),
+            ],
+            sortable=len(cuts) >= SORTABLE_FROM,
+        )
+    ]
+
+
+def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int) -> Section:
+    name = f"marker-{index}-{file_name(marker)}"
+    own = files.rows("curves", variable=marker, subgroup="").query("kind != 'risk'")
+    blocks: list[Block] = []
+    for n, curve in enumerate(own.query("kind != 'best'").itertuples(), 1):
+        caption = f"{curves.title(curve)}: survival and cumulative hazard. {curves.HOW_TO_READ}"
+        panels = curves.with_hazard(curves.panel(files, curve))
+        effect = _split_effect(files, own, curve)
+        blocks.append(figures.add(f"{name}-curves-{n}", caption + effect, plots.survival, panels))
+    scan, best = files.rows("cut_scan", marker=marker), files.row("curves", variable=marker, kind="best")
+    if best and len(scan):
+        caption = (
+            f"The search for a cut of {marker}. The dashed line is the best cut. Curves at a searched cut lie "
+            "further apart than they would in new patients, and only the corrected p allows for that."
+        )
+        values = files.rows("marker_values", marker=marker)["value"].dropna()
+        data = marker, values, scan, best.cut, curves.panel(files, best)
+        blocks.append(
+            figures.add(f"{name}-cut", caption + _split_effect(files, own, best), plots.cut_search, *data)
+        )
+    if len(own):
+        blocks.append(curves.survival_table(files, f"{name}-survival", f"Survival by {marker}.", own))
+    return Section(marker, blocks)
+
+
+def _split_effect(files: EndpointFiles, own: pd.DataFrame, curve: Any) -> str:
+    terms = files.rows("cox", model=f"{curve.kind}_split", variable=curve.variable)
+    alike = list(own.loc[own["kind"] == curve.kind, "curve"])
+    if len(terms) != len(alike) or pd.isna((term := terms.iloc[alike.index(curve.curve)]).hr):
+        return ""
+    if curve.kind == "best":
+        return f" The hazard ratio of high against low, {ratio(term.hr)}, is exaggerated for the same reason."
+    effect = hazard_ratio(term.hr, term.hr_low, term.hr_high)
+    return f" Hazard ratio of high against low: {effect}, {p_equals(term.p)}."

@@ -1,0 +1,167 @@
+"""The methods paragraphs, from the settings that ran and the analyses that gave a result."""
+
+from collections.abc import Iterator, Sequence
+
+from histosurv.report.cohort_files import CohortFiles
+from histosurv.report.document import Section, Text
+from histosurv.report.endpoint_files import EndpointFiles
+from histosurv.report.wording import count, listing, percent
+
+
+def chapter(cohort: CohortFiles | None, endpoints: Sequence[EndpointFiles]) -> Section:
+    paragraphs = [_slides(cohort)] if cohort else []
+    by_method: dict[tuple[str, str], list[str]] = {}
+    for files in endpoints:
+        by_method.setdefault((" ".join(_tests(files)), " ".join(_models(files))), []).append(files.name)
+    for (tests, models), names in by_method.items():
+        lead = (
+            f"For the endpoint{'s' * (len(names) > 1)} {listing(names, 99)}: " if len(by_method) > 1 else ""
+        )
+        paragraphs += [lead + tests, models]
+    return Section("Methods", [Text(paragraph) for paragraph in paragraphs if paragraph])
+
+
+def _slides(cohort: CohortFiles) -> str:
+    provenance = cohort.provenance
+    til, excluded = provenance["config"]["til"], provenance["config"]["qc"]["exclude"]
+    networks = listing(
+        f"“{card['name']}” ({card['architecture']}, at {card['mpp']:g} µm per pixel)"
+        for card in provenance["models"].values()
+    )
+    artefacts = (
+        f"Artefacts ({listing(excluded)}) were detected and left out."
+        if excluded
+        else "No kind of artefact was left out."
+    )
+    return (
+        f"Slides were analysed with histosurv {provenance['histosurv']}. Tumour regions and nuclei were "
+        f"found by the neural networks {networks}, in {provenance['precision']} precision. {artefacts} "
+        "Stromal tumour-infiltrating lymphocytes (TILs) were counted in all the stroma within "
+        f"{til['margin_um']:g} µm of tumour, with no choice of hot spots, and expressed per mm². The TIL "
+        f"score is the percentage of that stroma which they cover at {til['lymphocyte_um2']:g} µm² a cell, "
+        f"capped at 100. A score needed at least {til['min_tumor_mm2']:g} mm² of tumour and "
+        f"{til['min_stroma_mm2']:g} mm² of such stroma. Its interval comes from a block bootstrap, and "
+        "describes variation across the tissue, not the networks' error. Counts and areas were pooled "
+        "over each patient's slides."
+    )
+
+
+def _tests(files: EndpointFiles) -> Iterator[str]:
+    settings, markers = files.settings, files.rows("markers").dropna(subset="p")
+    yield "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median follow-up by its reverse."
+    if files.rows("curves")["chi2"].count():
+        yield "Groups were compared by the log-rank test."
+    if files.rows("cox", model="univariable")["hr"].count():
+        strata = f", stratified by {listing(settings['strata'])}" if settings["strata"] else ""
+        yield f"Hazard ratios come from Cox models on complete cases, with Efron's method for ties{strata}."
+    yield from _scales(files)
+    if markers["adjusted_p"].count():
+        yield f"Each marker was also adjusted for {listing(files.summary['covariates'], 99)}, whatever their significance."
+    if len(markers) > 1:
+        yield f"The p-values of the {len(markers)} markers were adjusted by the Benjamini–Hochberg method."
+    if files.row("curves", kind="median"):
+        fixed = [
+            f"{name} at {listing(f'{cut:g}' for cut in cuts)}"
+            for name, cuts in settings["cut_points"].items()
+        ]
+        yield "For curves, markers were split at the median" + (
+            f" and at set cuts ({'; '.join(fixed)})." if fixed else "."
+        )
+    if cut := files.row("cut_points"):
+        yield (
+            "The best cut was found by the maximally selected log-rank statistic, among cuts with 10–90% of "
+            f"patients at or below, and its p was corrected for the search by {cut.permutations:,.0f} permutations."
+        )
+    if files.row("proportional_hazards"):
+        yield "Proportional hazards were checked by the score test of Grambsch and Therneau."
+    if files.row("subgroups"):
+        yield f"Markers were tested within the levels of {listing(settings['subgroups'])}, with a test of interaction."
+    yield "All tests are two-sided, and all intervals are 95%."
+
+
+def _scales(files: EndpointFiles) -> Iterator[str]:
+    markers = files.rows("markers").dropna(subset="hr")
+    for offset, rows in markers.groupby("log2_offset"):
+        yield f"{listing(rows['marker'], 6)} entered as log2(value + {offset:g}), so per doubling."
+    linear = markers[markers["log2_offset"].isna() & (markers["per"] != "")]
+    if len(linear):
+        yield f"{listing(linear['marker'], 6)} entered per standard deviation."
+
+
+def _models(files: EndpointFiles) -> Iterator[str]:
+    if files.models is None:
+        return
+    yield from _frozen() if files.external else _development(files)
+    metrics = set(files.rows("performance").dropna(subset="value")["metric"])
+    names = {
+        "harrell_c": "Harrell's C",
+        "uno_c": "Uno's C",
+        "auc": "the time-dependent AUC",
+        "brier": "the Brier score",
+    }
+    measures = [name for metric, name in names.items() if metric in metrics]
+    plots = {"calibration": "calibration plots", "decision_curves": "decision curves"}
+    measures += [name for table, name in plots.items() if files.row(table)]
+    if measures:
+        yield f"Performance was measured by {listing(measures)}."
+    if horizons := files.models["horizons_years"]:
+        yield (
+            f"The horizons, in years, were {listing((f'{years:g}' for years in horizons), 12)}, with weights for "
+            "the inverse probability of censoring."
+        )
+    if measures:
+        yield "The intervals of C, AUC and Brier score come from each patient's influence on them."
+
+
+def _frozen() -> Iterator[str]:
+    yield (
+        "A frozen model was applied to this cohort with its own imputation, coefficients, baseline hazard and "
+        "risk cut-off. Nothing was refitted."
+    )
+
+
+def _development(files: EndpointFiles) -> Iterator[str]:
+    assert files.models is not None
+    settings, signature = files.settings, files.models["signature"]
+    if signature and signature["method"] == "lasso":
+        rule = {"min": "least deviance", "1se": "the strongest within one standard error of least deviance"}
+        yield (
+            f"From {count(signature['candidates'], 'candidate')}, one of each pair with an absolute Pearson "
+            f"correlation above {settings['max_correlation']:g} was dropped, and the rest entered a Lasso-Cox "
+            f"model, its penalty chosen by {settings['inner_folds']}-fold cross-validation "
+            f"({rule[settings['penalty']]}). A Cox model was refitted on those selected; the signature is its "
+            "linear predictor."
+        )
+    elif signature:
+        yield f"The signature is the linear predictor of a Cox model on {listing(signature['selected'], 20)}."
+        if signature["after_filter"] < signature["candidates"]:
+            yield f"Candidates that were constant, or correlated above {settings['max_correlation']:g} with another, were dropped."
+    if "clinical" in files.models["names"]:
+        screen = (
+            f", keeping those of univariable p < {settings['screening_p']:g}"
+            if settings["screening_p"]
+            else ""
+        )
+        yield f"The clinical model is a Cox model on {listing(files.summary['covariates'], 99)}{screen}."
+    if "combined" in files.models["names"]:
+        yield "The combined model holds both."
+    yield _resampling(files)
+    yield (
+        "Every fitted step, from the filling in of missing values to the risk cut-off at the median, used the "
+        f"training patients alone. The baseline hazard is Breslow's. The random seed was {settings['seed']}."
+    )
+
+
+def _resampling(files: EndpointFiles) -> str:
+    assert files.models is not None
+    settings, folds, repeats = files.settings, files.models["folds"], files.models["repeats"]
+    repeated = f"{folds}-fold cross-validation" + (f", repeated {repeats} times" if repeats > 1 else "")
+    sites = f"whole sites ({settings['site']})"
+    how = {
+        "cross_validation": f"by {repeated}",
+        "site": f"by {repeated}, holding out {sites}",
+        "split": f"on a random {percent(settings['test_share'])} of patients, held out"
+        + (f" as {sites}" if settings["site"] else ""),
+        "column": f"on the patients that the column {settings['split_column']} holds out",
+    }
+    return f"The models were judged {how[files.models['scheme']]}."

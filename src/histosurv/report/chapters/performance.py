@@ -1,0 +1,139 @@
+"""How well the models predict on patients that they did not learn from."""
+
+from functools import partial
+
+import pandas as pd
+
+from histosurv.report.chapters import curves
+from histosurv.report.chapters.columns import numbers, table, words
+from histosurv.report.document import Block, Section, Table, Text
+from histosurv.report.endpoint_files import EndpointFiles
+from histosurv.report.plots import curves as curve_plots
+from histosurv.report.plots import prediction as plots
+from histosurv.report.plots.canvas import FigureFolder
+from histosurv.report.wording import cohort_name, count, estimate, file_name, model_name, number, years
+
+METRICS = {
+    "harrell_c": "Harrell's C",
+    "uno_c": "Uno's C",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "slope": "Calibration slope",
+    "observed_expected": "Observed / expected events",
+}
+MOST_DRAWN_COHORTS = 3
+
+
+def sections(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
+    # Apparent figures are never shown without out-of-sample ones beside them.
+    judged = files.rows("performance").dropna(subset="value")
+    cohorts = [cohort for cohort in files.held_out if (judged["cohort"] == cohort).any()]
+    if not cohorts:
+        return []
+    blocks = _tables(files, cohorts)
+    for index, cohort in enumerate(cohorts[:MOST_DRAWN_COHORTS], 1):
+        blocks += _figures(files, figures, cohort, f"{index}-{file_name(cohort)}")
+    if len(cohorts) > MOST_DRAWN_COHORTS:
+        blocks.append(Text(f"The first {MOST_DRAWN_COHORTS} of {len(cohorts)} cohorts are drawn.", "note"))
+    return [Section("Performance", blocks + _risk_groups(files, figures, cohorts))]
+
+
+def _tables(files: EndpointFiles, cohorts: list[str]) -> list[Block]:
+    assert files.models is not None
+    sizes = "; ".join(
+        f"{cohort_name(name)}, {count(size['patients'], 'patient')} with {count(size['events'], 'event')}"
+        for name, size in files.models["cohorts"].items()
+    )
+    apparent = (
+        ""
+        if files.external
+        else " Apparent figures come from the patients that the model learned from, and flatter it."
+    )
+    captions = {
+        "performance": "Performance, with 95% intervals. For C and AUC, 0.5 is chance and 1 is perfect; a "
+        f"lower Brier score is better.{apparent} Cohorts: {sizes}.",
+        "gain": "Each model less the clinical model, on the same patients. A gain is positive for C and AUC, "
+        "and negative for the Brier score.",
+        "calibration_summary": "Calibration. Both figures are 1 for a model that is right on average. A slope "
+        "below 1 means that its predictions are too extreme.",
+    }
+    blocks: list[Block] = []
+    for name, caption in captions.items():
+        rows = files.rows(name).dropna(subset="value")
+        order = [*cohorts, "apparent"] if name == "performance" else cohorts
+        rows = pd.concat([rows[rows["cohort"] == cohort] for cohort in order])
+        if len(rows):
+            blocks.append(_metric_table(name.replace("_", "-"), caption, rows))
+    return blocks
+
+
+def _metric_name(metric: str, horizon: float) -> str:
+    if pd.isna(horizon):
+        return METRICS[metric]
+    if metric == "uno_c":
+        return f"{METRICS[metric]}, to {number(horizon, 2)} years"
+    return f"{METRICS[metric]} at {years(horizon)}"
+
+
+def _metric_table(name: str, caption: str, rows: pd.DataFrame) -> Table:
+    """A column for each model, and a row for each metric in each cohort."""
+    rows = rows.assign(
+        name=list(map(_metric_name, rows["metric"], rows["horizon_years"])),
+        cohort_order=pd.factorize(rows["cohort"])[0],
+        metric_order=rows["metric"].map(list(METRICS).index),
+    ).sort_values(["cohort_order", "metric_order", "horizon_years"], kind="stable")
+    keys = rows[["cohort", "name"]].drop_duplicates()
+    columns = [
+        words("Patients", keys["cohort"].map(cohort_name).mask(keys["cohort"].duplicated())),
+        words("Metric", keys["name"]),
+    ]
+    show = partial(estimate, decimals=2 if name.startswith("calibration") else 3)
+    for model, own in rows.groupby("model", sort=False):
+        cells = keys.merge(own, how="left")
+        columns.append(numbers(model_name(str(model)), show, cells["value"], cells["low"], cells["high"]))
+    return table(name, caption, columns)
+
+
+def _figures(files: EndpointFiles, figures: FigureFolder, cohort: str, suffix: str) -> list[Block]:
+    assert files.models is not None
+    where, primary = cohort_name(cohort), files.models["primary"]
+    band = f" The band is the 95% interval of the {primary} model." if primary else ""
+    drawings = {
+        "roc": (
+            f"Time-dependent ROC curves ({where}).",
+            partial(plots.roc, performance=files.rows("performance", cohort=cohort)),
+        ),
+        "calibration": (
+            f"Calibration ({where}): the Kaplan–Meier estimate and its 95% interval in groups of like "
+            "predictions. Good predictions lie on the diagonal.",
+            plots.calibration,
+        ),
+        "decision_curves": (
+            f"Decision curves ({where}). A model helps at the thresholds where it lies above both treating "
+            f"all and treating none, which is the line at 0.{band}",
+            partial(plots.decision_curves, primary=primary),
+        ),
+    }
+    return [
+        figures.add(f"{file_name(name)}-{suffix}", caption, draw, rows)
+        for name, (caption, draw) in drawings.items()
+        if len(rows := files.rows(name, cohort=cohort))
+    ]
+
+
+def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]) -> list[Block]:
+    risk = files.rows("curves", kind="risk")
+    if not risk["cohort"].isin(cohorts).any():
+        return []
+    shown = pd.concat(
+        [risk[risk["cohort"] == cohort] for cohort in [*cohorts[:MOST_DRAWN_COHORTS], "apparent"]]
+    )
+    caption = (
+        "Survival of the risk groups, cut at the median risk of the training patients. Only patients that "
+        f"the model never saw get a log-rank test. {curves.HOW_TO_READ}"
+    )
+    panels = [curves.panel(files, curve) for curve in shown.itertuples()]
+    return [
+        figures.add("risk-groups", caption, curve_plots.survival, panels),
+        curves.survival_table(files, "risk-groups", "Survival of the risk groups.", shown),
+    ]

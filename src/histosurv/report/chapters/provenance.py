@@ -1,0 +1,90 @@
+"""What made the results: networks, software and settings."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from histosurv.report.chapters.columns import from_rows, numbers, table, words
+from histosurv.report.document import Block, Bullets, Section, Text
+from histosurv.report.wording import count, file_name, fixed, listing, number
+
+RESEARCH_ONLY = "For research use only: not for diagnosis, or for decisions about a patient's care."
+
+
+def licence_sentence(models: Mapping[str, Any]) -> str:
+    verdicts = {
+        False: "are for non-commercial use only",
+        None: "do not say whether commercial use is allowed",
+    }
+    names = {
+        verdict: [
+            f"“{card['name']}” ({card['licence']})"
+            for card in models.values()
+            if card["commercial_use"] is allowed
+        ]
+        for allowed, verdict in verdicts.items()
+    }
+    return " ".join(
+        f"The weights of {listing(found)} {verdict}." for verdict, found in names.items() if found
+    )
+
+
+def chapter(provenance: Mapping[str, Any]) -> Section:
+    files = sum(len(parts) for parts in provenance["slides"].values())
+    run = (
+        f"histosurv {provenance['histosurv']} ran the networks on {provenance['device']} in "
+        f"{provenance['precision']} precision. provenance/provenance.json, among the results, holds all of "
+        f"this section and the name, size and modification time of {count(files, 'slide file')}."
+    )
+    cards = [_card(role, card) for role, card in provenance["models"].items()]
+    return Section(
+        "Provenance",
+        [Text(f"{run} {RESEARCH_ONLY}"), *cards, software(provenance["versions"], provenance["config"])],
+    )
+
+
+def _card(role: str, card: Mapping[str, Any]) -> Section:
+    sources = "; ".join(f"{data['name']} ({data['credit']}; {data['licence']})" for data in card["data"])
+    blocks: list[Block] = [
+        Bullets(
+            [
+                ("Network:", f"{card['architecture']}, for {card['task']} at {card['mpp']} µm per pixel."),
+                ("Learned from:", sources or "not stated"),
+                ("Licence:", card["licence"]),
+                ("Hash:", card["hash"]),
+            ]
+        )
+    ]
+    if not card["commercial_use"]:
+        blocks.append(Text(licence_sentence({role: card}), "warning"))
+    measured = card["measured"]
+    if metrics := list(dict.fromkeys(metric for figures in measured.values() for metric in figures)):
+        columns = [numbers(name, _figure, map(figures.get, metrics)) for name, figures in measured.items()]
+        caption = "Accuracy on test data, as the card states it. It was not measured on this cohort's slides."
+        blocks.append(table(f"accuracy-{file_name(role)}", caption, [words("Metric", metrics), *columns]))
+    else:
+        blocks.append(Text("The card states no measured accuracy.", "warning"))
+    return Section(f"The {role} model: {card['name']}", blocks)
+
+
+def _figure(value: float | None) -> str:
+    return fixed(value, 3) if value is None or value <= 1 else number(value, 2)
+
+
+def software(versions: Mapping[str, str], settings: Mapping[str, Any]) -> Section:
+    caption = "The settings used, defaults included. Those left empty are not listed."
+    return Section(
+        "Software and settings",
+        [
+            Text(", ".join(f"{package} {version}" for package, version in versions.items()) + "."),
+            from_rows("settings", caption, ["Setting", "Value"], list(_flatten(settings))),
+        ],
+    )
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value not in (None, [], ""):
+            yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,86 @@
+"""Made-up results of the slide stages, laid out as the report finds them."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+CARD = {
+    "hash": "5f2c" * 16,
+    "mpp": 0.5,
+    "architecture": "ResNet-18 U-Net",
+    "data": [{"name": "tiles", "credit": "Made up", "licence": "CC0"}],
+    "measured": {"tiles": {"dice_tumor": 0.75}},
+}
+PROVENANCE = {
+    "format": 1,
+    "histosurv": "0.1.0",
+    "versions": {"numpy": "2.4.6"},
+    "simulated": False,
+    "device": "cpu",
+    "precision": "int8",
+    "config": {
+        "til": {"margin_um": 125.0, "min_tumor_mm2": 0.02, "min_stroma_mm2": 0.01, "lymphocyte_um2": 64.0},
+        "qc": {"exclude": ["ink", "blur"]},
+    },
+    "models": {
+        "tissue": CARD
+        | {"name": "tissue", "task": "regions", "licence": "CC BY-NC 4.0", "commercial_use": False},
+        "cells": CARD | {"name": "cells", "task": "cells", "licence": "Apache-2.0", "commercial_use": True},
+    },
+    "slides": {},
+}
+
+
+def slide_table(n):
+    rng = np.random.default_rng(0)
+    density = rng.lognormal(6.5, 0.8, n)
+    score = np.minimum(density * 64e-4, 100)
+    tissue = rng.uniform(20, 200, n)
+    return pd.DataFrame(
+        {
+            "slide_id": [f"S{i}" for i in range(n)],
+            "patient_id": [f"P{i}" for i in range(n)],
+            "status": "ok",
+            "stain": "H&E",
+            "pooled": True,
+            "scanner": "Aperio",
+            "mpp": 0.5,
+            "tissue_mm2": tissue,
+            "tumor_mm2": tissue * 0.3,
+            "stroma_mm2": tissue * 0.2,
+            "til_density": density,
+            "til_score": score,
+            "til_score_low": score * 0.8,
+            "til_score_high": score * 1.2,
+            "tumor_til_density": density * 0.1,
+        }
+        | dict.fromkeys(["reason", "specimen", "preparation", "pool_note", "til_note", "qc_flags"], "")
+        | {f"{kind}_mm2": rng.uniform(0, 1, n) for kind in ("ink", "blur", "fold", "unreadable", "excluded")}
+        | {f"color_{axis}": rng.normal(mean, 3, n) for axis, mean in {"l": 65, "a": 20, "b": -12}.items()}
+    )
+
+
+def _noise_jpeg(side):
+    """Noise compresses worse than tissue does, so it is the hard case for the page's size."""
+    pixels = np.random.default_rng(0).integers(120, 255, (side * 3 // 4, side, 3), dtype=np.uint8)
+    jpeg = io.BytesIO()
+    Image.fromarray(pixels).save(jpeg, "JPEG", quality=85)
+    return jpeg.getvalue()
+
+
+def write_results(results, slides, overlay_px=400, **provenance):
+    (results / "cohort").mkdir(parents=True)
+    slides.to_parquet(results / "cohort" / "slides.parquet")
+    measured = slides[slides["status"] == "ok"]
+    measured.drop(columns="slide_id").to_parquet(results / "cohort" / "patients.parquet")
+    (results / "provenance").mkdir()
+    (results / "provenance" / "provenance.json").write_text(json.dumps(PROVENANCE | provenance))
+    pictures = {"overlay.jpg": _noise_jpeg(overlay_px), "thumbnail.jpg": _noise_jpeg(320)}
+    for slide_id in measured["slide_id"]:
+        (results / "slides" / slide_id).mkdir(parents=True)
+        for name, jpeg in pictures.items():
+            (results / "slides" / slide_id / name).write_bytes(jpeg)
+    return results
