@@ -1,0 +1,157 @@
+"""One endpoint: each patient's time and event, and who is left out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from histosurv.clinical.events import read_events
+from histosurv.clinical.records import Column, Records
+from histosurv.clinical.settings import EndpointSettings
+from histosurv.clinical.times import read_day_numbers, read_durations
+from histosurv.errors import HistosurvError
+from histosurv.tables.problems import Problems, quote, quote_all
+
+# Leaving out patients of mostly one outcome biases every estimate. This is the largest gap allowed between
+# the shares of censored patients and of patients with an event who have no time.
+MAX_MISSING_GAP = 0.2
+_VISITS_ADVICE = ", or set `follow_up_rows: visits` if each row is a visit"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    outcomes: pd.DataFrame
+    """Indexed by `patient_id`: `time_days` (above 0) and `event` (bool)."""
+    left_out: dict[str, list[str]]
+    """Patient ids by reason."""
+    patients_read: int = 0
+    """Patients before anyone was left out."""
+    events_read: int = 0
+    """Events before anyone was left out."""
+
+
+def read_endpoint(name: str, endpoint: EndpointSettings, records: Records) -> Endpoint:
+    problems = Problems()
+    with problems.gather():
+        status = records.column(endpoint.event or "", "event")
+        cell_events = read_events(status, endpoint)
+        events = _events_by_patient(status, cell_events, records)
+    with problems.gather():
+        columns = [records.column(column, "time") for column in endpoint.time]
+        cell_days, start, how = _read_times(columns, endpoint, records)
+    problems.raise_any()
+
+    if records.settings.follow_up_rows == "visits":
+        days = [_over_visits(*each, status, cell_events) for each in zip(columns, cell_days, strict=True)]
+    else:
+        days = [
+            column.by_patient(each, _VISITS_ADVICE) for column, each in zip(columns, cell_days, strict=True)
+        ]
+    days = [each - start for each in days]
+    time = days[0] if len(days) == 1 else _merge_times(name, days, events, endpoint.time, records)
+    _refuse_lopsided_gaps(time, events, endpoint, records.patient_ids)
+    records.notes.append(f"{name}: {how}; an event is {_event_words(status, cell_events)}.")
+    return _apply_rules(name, time, events, records.patient_ids)
+
+
+def _read_times(
+    columns: list[Column], endpoint: EndpointSettings, records: Records
+) -> tuple[list[np.ndarray], np.ndarray | float, str]:
+    """The day of each cell, the day on which each patient starts, and how they were read."""
+    names = " and ".join(quote(column.name) for column in columns)
+    if not endpoint.start:
+        days, unit = read_durations(columns, endpoint.time_unit)
+        return days, 0.0, f"time is {names}, read in {unit}"
+    start = records.column(endpoint.start, "start")
+    first, *days = read_day_numbers([start, *columns], records.settings.date_order)
+    return days, start.by_patient(first), f"time runs from {quote(start.name)} to {names}"
+
+
+def _event_words(status: Column, cell_events: np.ndarray) -> str:
+    return f"{quote_all(sorted(set(status.raw[cell_events == 1]))) or 'no value'} in {quote(status.name)}"
+
+
+def _reduce(operation: np.ufunc, column: Column, values: np.ndarray) -> np.ndarray:
+    result = np.full(len(column.patient_ids), np.nan)
+    operation.at(result, column.patient, values)
+    return result
+
+
+def _events_by_patient(status: Column, cell_events: np.ndarray, records: Records) -> np.ndarray:
+    if records.settings.follow_up_rows == "visits":
+        return _reduce(np.fmax, status, cell_events)
+    return status.by_patient(cell_events, _VISITS_ADVICE)
+
+
+def _over_visits(column: Column, days: np.ndarray, status: Column, cell_events: np.ndarray) -> np.ndarray:
+    """The day of the first row that reports the event, or else the last day."""
+    at_event = np.zeros(len(days), dtype=bool)
+    for source, part in column.parts:
+        for status_source, status_part in status.parts:
+            if status_source is source:
+                at_event[part] = cell_events[status_part] == 1
+    first_event = _reduce(np.fmin, column, np.where(at_event, days, np.nan))
+    return np.where(np.isnan(first_event), _reduce(np.fmax, column, days), first_event)
+
+
+def _merge_times(
+    name: str, days: list[np.ndarray], events: np.ndarray, columns: list[str], records: Records
+) -> np.ndarray:
+    """An event takes its own column's time; a censored patient takes the later of the two."""
+    # The event's column is the one that censored patients leave empty, in whichever order they are listed.
+    among_censored = [int((each[events == 0] > 0).sum()) for each in days]
+    which = int(among_censored[1] < among_censored[0])
+    note = f"{name}: the time of an event is taken from {quote(columns[which])}."
+    if odd := list(records.patient_ids[(events == 0) & (days[which] > 0)]):
+        note += f" {len(odd):,} censored patients have a time there too, and are censored at the later one."
+    records.notes.append(note)
+    return np.where(events == 1, days[which], np.fmax(*days))
+
+
+def _refuse_lopsided_gaps(
+    time: np.ndarray, events: np.ndarray, endpoint: EndpointSettings, ids: pd.Index
+) -> None:
+    lacking = [~(time > 0) & (events == status) for status in (0, 1)]
+    totals = [int((events == status).sum()) for status in (0, 1)]
+    shares = [each.sum() / max(total, 1) for each, total in zip(lacking, totals, strict=True)]
+    worse = int(shares[1] > shares[0])
+    count, gap = int(lacking[worse].sum()), abs(shares[1] - shares[0])
+    # A few gaps in a small table are chance, and the patient flow shows them.
+    if not ((gap > MAX_MISSING_GAP and count >= 10) or (gap > 0.5 and count >= 3)):
+        return
+    who, bias, remedy = [
+        (
+            "censored patients",
+            "worse",
+            "Add the follow-up table to `path` (the GDC exports it as follow_up.tsv)",
+        ),
+        ("patients with an event", "better", "Add the times of the events"),
+    ][worse]
+    raise HistosurvError(
+        f"Follow-up is missing for {count:,} of {totals[worse]:,} {who} ({quote_all(ids[lacking[worse]], 3)}): "
+        f"they have no time above 0 in {quote_all(endpoint.time)}. Leaving them out would make survival look "
+        f"{bias} than it is. {remedy}, and list both columns in `time`: the event's, then the last follow-up's."
+    )
+
+
+def _apply_rules(name: str, time: np.ndarray, events: np.ndarray, ids: pd.Index) -> Endpoint:
+    rules = {
+        "no event status": np.isnan(events),
+        "no follow-up time": np.isnan(time),
+        "negative follow-up time": time < 0,
+        "follow-up time of zero": time == 0,
+    }
+    kept = np.ones(len(ids), dtype=bool)
+    left_out = {}
+    for reason, broken in rules.items():
+        if (kept & broken).any():
+            left_out[reason] = list(ids[kept & broken])
+        kept &= ~broken
+    if not kept.any():
+        reasons = ", ".join(f"{reason}: {len(who):,}" for reason, who in left_out.items())
+        raise HistosurvError(
+            f"No patient has both a time and an event status ({reasons}). Check `time` and `event`."
+        )
+    outcomes = pd.DataFrame({"time_days": time[kept], "event": events[kept] == 1}, index=ids[kept])
+    return Endpoint(name, outcomes, left_out, len(ids), int((events == 1).sum()))

@@ -1,0 +1,132 @@
+"""The `clinical:` section of the config."""
+
+import re
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, field_validator, model_validator
+
+from histosurv.settings import Section
+
+DEFAULT_ENDPOINT = "overall"
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads `2` and `no` as a number and a boolean; in a table they are text."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value) if isinstance(value, int | float | PurePath) else value
+
+
+def _as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+TimeUnit = Literal["days", "weeks", "months", "years"]
+ColumnType = Literal["numeric", "categorical"]
+
+
+class EndpointSettings(Section):
+    """The columns that make one outcome."""
+
+    time: Texts = []
+    """The column with the time to the event or to the last follow-up. Where these are in two columns, list
+    both, the event's first."""
+    event: Text | None = None
+    """The column that says whether the event happened."""
+    time_unit: TimeUnit | None = None
+    """The unit of `time`. If unset, the one that the column's name gives, or else days."""
+    start: Text | None = None
+    """The column with the date on which follow-up starts. If set, `time` holds dates too."""
+    event_values: Texts = []
+    """The values of `event` that mean the event happened. Needed only where they are not plain, as for
+    1/2."""
+    censored_values: Texts = []
+    """The values of `event` that mean it did not. List `""` if an empty cell means that."""
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if bool(self.time) != bool(self.event):
+            raise ValueError("`time` and `event` go together: set both")
+        if len(self.time) > 2:
+            raise ValueError("`time` takes one column, or two: the event's and the last follow-up's")
+        if self.event in self.time:
+            raise ValueError("`time` and `event` name the same column")
+        return self
+
+    def columns(self) -> list[str]:
+        return [name for name in (*self.time, self.event, self.start) if name]
+
+
+class ClinicalSettings(EndpointSettings):
+    """Where the clinical table is and how to read it."""
+
+    path: Texts = []
+    """The table (CSV, TSV, Excel or Parquet), or several that are joined on the id."""
+    id: Text = "patient_id"
+    """The column of patient ids."""
+    other_ids: Texts = []
+    """The name of the id column in those files that have no column `id`."""
+    endpoints: dict[Text, EndpointSettings] = {}
+    """Further outcomes by name, each with its own `time` and `event`. They inherit `time_unit` and `start`.
+    The outcome of the plain `time` and `event` is called `overall`."""
+    sheet: Texts = []
+    """The sheet of a workbook, or several to join. If unset, the one that has the columns."""
+    filter: dict[Text, Texts] = {}
+    """Read only the rows that have one of these values in each of these columns: `{type: HNSC}`."""
+    follow_up_rows: Literal["agree", "visits"] = "agree"
+    """What several rows of one patient are. `agree`: repeats, which must agree. `visits`: the first event
+    counts, or else the longest follow-up."""
+    column_types: dict[Text, ColumnType] = {}
+    """`numeric` or `categorical`, by column name or pattern, where the values leave it open."""
+    reference_levels: dict[Text, Text] = {}
+    """The level that a column's other levels are compared with. If unset, the first in natural order."""
+    merge_levels: dict[Text, dict[Text, Texts]] = {}
+    """New levels made of old ones: `{stage: {early: [I, II], late: [III, IV]}}`."""
+    missing_values: dict[Text, Texts] = {}
+    """Further values that mean missing, by column name or pattern: `{age: [999]}`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as `1,234` that the rest of the table does not settle."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year, for dates such as `01/02/2024` that the others do not settle."""
+
+    @field_validator("endpoints")
+    @classmethod
+    def _check_endpoints(cls, endpoints: dict[str, EndpointSettings]) -> dict[str, EndpointSettings]:
+        for name, endpoint in endpoints.items():
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+                raise ValueError(f"{name!r} becomes a folder name: use up to 64 letters, digits, `_` and `-`")
+            if not endpoint.time:
+                raise ValueError(f"`{name}` needs `time` and `event`")
+        return endpoints
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        names = [name.lower() for name in self.endpoints] + [DEFAULT_ENDPOINT] * bool(self.time)
+        if len(set(names)) < len(names):
+            raise ValueError(
+                "two endpoints have the same name, letter case aside "
+                f"(the plain `time` and `event` are called `{DEFAULT_ENDPOINT}`)"
+            )
+        if not self.time and (self.event_values or self.censored_values):
+            raise ValueError(
+                "`event_values` and `censored_values` belong beside the `event` that they describe"
+            )
+        return self
+
+    def all_endpoints(self) -> dict[str, EndpointSettings]:
+        """Every outcome by name, with what it inherits filled in."""
+        endpoints: dict[str, EndpointSettings] = {DEFAULT_ENDPOINT: self} if self.time else {}
+        for name, endpoint in self.endpoints.items():
+            # An endpoint with a unit of its own holds durations, whatever the others hold.
+            start = endpoint.start or (None if endpoint.time_unit else self.start)
+            inherited = {"time_unit": endpoint.time_unit or self.time_unit, "start": start}
+            endpoints[name] = endpoint.model_copy(update=inherited)
+        return endpoints
+
+    def endpoint_names(self) -> list[str]:
+        return list(self.all_endpoints())

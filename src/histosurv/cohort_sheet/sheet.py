@@ -1,0 +1,185 @@
+"""Reading `slides.csv`. No slide file is touched, so that planning stays quick on a slow mount."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from histosurv.errors import HistosurvError
+from histosurv.tables.names import fold, name_key, suggest
+from histosurv.tables.numbers import readings
+from histosurv.tables.problems import Problems, name_rows, quote
+from histosurv.tables.read import read_table
+
+REQUIRED = ("slide_id", "patient_id", "path")
+OPTIONAL = ("include", "stain", "mpp", "specimen", "preparation", "annotations")
+_MICROARRAY = ("tma_map", "tma_orientation")
+_KNOWN = (*REQUIRED, *OPTIONAL, *_MICROARRAY)
+_OTHER_NAMES = {"exclude": "include", "excluded": "include", "staining": "stain", "microns per pixel": "mpp"}
+
+# File systems allow 255 bytes; the rest is room for the suffixes of logs and unfinished folders.
+MAX_ID_BYTES = 200
+MPP_RANGE = (0.05, 20.0)
+
+_EMPTY = {"", "na", "n/a", "nan", "-", "#n/a"}
+_INCLUDE = dict.fromkeys(("", "yes", "y", "true", "1", "1.0", "ja", "wahr"), True)
+_INCLUDE |= dict.fromkeys(("no", "n", "false", "0", "0.0", "nein", "falsch"), False)
+_HE = re.compile(r"(h|ha?ema?toxyline?|hämatoxylin)(and|und|n)?(e|eosine?)(stain|staining|stained)?")
+
+
+@dataclass(frozen=True)
+class SlideRow:
+    slide_id: str
+    patient_id: str
+    path: Path
+    stain: str = "HE"
+    mpp: float | None = None
+    specimen: str = ""
+    preparation: str = ""
+    annotations: Path | None = None
+
+
+def read_sheet(path: Path) -> list[SlideRow]:
+    """The included slides, with absolute paths. One error lists every problem."""
+    table = read_table(path, wanted=_KNOWN)
+    problems = Problems()
+    _check_header(path, table, problems)
+    if any(name not in table for name in REQUIRED):
+        problems.raise_any()
+    folder = path.absolute().parent
+    columns = {name: table[name].to_numpy() if name in table else np.full(len(table), "") for name in _KNOWN}
+    slides = {}
+    for position, number in enumerate(table.index):
+        cells = {name: str(column[position]) for name, column in columns.items()}
+        if faults := _faults(cells):
+            problems.add(f"{path.name}, row {number}: {' '.join(faults)}")
+        elif _include(cells["include"]):
+            slides[number] = _slide(cells, folder)
+    _check_distinct(path, slides, problems)
+    problems.raise_any()
+    if not slides:
+        raise HistosurvError(f"{path.name} includes no slide. Add a row, or set `include` to yes in one.")
+    return list(slides.values())
+
+
+def id_fault(slide_id: str) -> str | None:
+    """Why this id cannot be the name of a folder, if it cannot."""
+    if not slide_id:
+        return "is empty"
+    if slide_id[0] in ".#" or slide_id.endswith("."):
+        return "starts with '.' or '#', or ends with '.'"
+    if any(character in "/\\" or unicodedata.category(character)[0] == "C" for character in slide_id):
+        return "holds a slash or an invisible character"
+    if len(slide_id.encode()) > MAX_ID_BYTES:
+        return f"is longer than {MAX_ID_BYTES} bytes"
+    return None
+
+
+def _check_header(path: Path, table: pd.DataFrame, problems: Problems) -> None:
+    for name in REQUIRED:
+        if name not in table:
+            problems.add(f"{path.name} has no column `{name}`. {suggest(name, table.columns)}")
+    # A misspelt `include` or `mpp` would otherwise be ignored without a word.
+    absent = [name for name in (*OPTIONAL, *_MICROARRAY) if name not in table]
+    for name in table.columns.difference(_KNOWN):
+        key = re.sub(r" ?[(\[].*", "", name_key(name))
+        near = [_OTHER_NAMES[key]] if key in _OTHER_NAMES else get_close_matches(key, absent, n=1, cutoff=0.8)
+        if near and near[0] in absent:
+            problems.add(
+                f"{path.name}: the column {quote(name)} would be ignored. If it is meant as `{near[0]}`, name "
+                "and fill it so; if it is your own, give it a less similar name."
+            )
+
+
+def _include(cell: str) -> bool | None:
+    return _INCLUDE.get(fold(cell).removesuffix("."))
+
+
+def _optional(cell: str) -> str:
+    return "" if cell.lower() in _EMPTY else cell
+
+
+def _mpp(cell: str) -> float | None:
+    # The range leaves one reading of `1,008`.
+    return next((value for value in readings(cell).values() if MPP_RANGE[0] <= value <= MPP_RANGE[1]), None)
+
+
+def _faults(cells: dict[str, str]) -> list[str]:
+    included = _include(cells["include"])
+    if included is None:
+        return [f"`include` is {quote(cells['include'])}; write yes or no."]
+    if not included:
+        return []
+    if any(_optional(cells[name]) for name in _MICROARRAY):
+        return ["microarrays (`tma_map`, `tma_orientation`) are not supported yet; set `include` to no."]
+    faults = [f"`{name}` is empty; fill it in." for name in REQUIRED if not cells[name]]
+    if cells["slide_id"] and (fault := id_fault(cells["slide_id"])):
+        faults.append(
+            f"`slide_id` {quote(cells['slide_id'])} {fault}, but it becomes a folder name; change it, "
+            "or set `include` to no."
+        )
+    if not fold(cells["patient_id"]).isprintable():
+        faults.append(f"`patient_id` {quote(cells['patient_id'])} holds an invisible character; retype it.")
+    if _optional(cells["mpp"]) and _mpp(cells["mpp"]) is None:
+        faults.append(
+            f"`mpp` is {quote(cells['mpp'])}; write the micrometres per pixel, from {MPP_RANGE[0]:g} to "
+            f"{MPP_RANGE[1]:g} (about 0.25 at 40×, 0.5 at 20×)."
+        )
+    for name in ("path", "annotations"):
+        if re.search(r"^[A-Za-z]:[\\/]|^\\\\|^\w+://|[\x00\r\n]", cells[name]):
+            faults.append(
+                f"`{name}` {quote(cells[name])} is no path on this machine; write where it is mounted."
+            )
+    return faults
+
+
+def _slide(cells: dict[str, str], folder: Path) -> SlideRow:
+    stain, annotations = _optional(cells["stain"]), _optional(cells["annotations"])
+    return SlideRow(
+        slide_id=cells["slide_id"],
+        patient_id=cells["patient_id"],
+        path=_locate(cells["path"], folder),
+        stain="HE" if not stain or _HE.fullmatch(re.sub(r"[\W_]", "", fold(stain))) else stain,
+        mpp=_mpp(cells["mpp"]) if cells["mpp"] else None,
+        specimen=_optional(cells["specimen"]),
+        preparation=_optional(cells["preparation"]),
+        annotations=_locate(annotations, folder) if annotations else None,
+    )
+
+
+def _locate(cell: str, folder: Path) -> Path:
+    if cell.startswith("~/"):
+        return Path(cell).expanduser()
+    # A relative path typed on Windows has only backslashes.
+    return folder / (cell if "/" in cell else cell.replace("\\", "/"))
+
+
+def _check_distinct(path: Path, slides: dict[int, SlideRow], problems: Problems) -> None:
+    def groups(key: Callable[[SlideRow], str]) -> list[list[int]]:
+        rows: dict[str, list[int]] = {}
+        for number, slide in slides.items():
+            rows.setdefault(key(slide), []).append(number)
+        return [numbers for numbers in rows.values() if len(numbers) > 1]
+
+    for rows in groups(lambda slide: fold(slide.slide_id)):
+        problems.add(
+            f"{path.name}, {name_rows(rows)}: the same `slide_id` {quote(slides[rows[0]].slide_id)}, letter case "
+            "and the encoding of accents aside. Give each slide its own."
+        )
+    for rows in groups(lambda slide: os.path.normpath(slide.path)):
+        problems.add(
+            f"{path.name}, {name_rows(rows)}: the same file {quote(slides[rows[0]].path.name)}, which would "
+            "count twice. Keep one row."
+        )
+    for rows in groups(lambda slide: fold(slide.patient_id)):
+        if len({slides[number].patient_id for number in rows}) > 1:
+            problems.add(
+                f"{path.name}, {name_rows(rows)}: `patient_id` {quote(slides[rows[0]].patient_id)} is spelled "
+                "in more than one way. Use one spelling for one patient, and distinct ids for two."
+            )
