@@ -12,7 +12,7 @@ MAX_COORDINATE_PX = 1e9
 
 @dataclass(frozen=True)
 class Outline:
-    """All that the shells enclose and no hole does. A ring is an (n, 2) array of x, y, and may cross itself."""
+    """What the shells enclose and no hole does. A ring is an (n, 2) array of x, y, and may cross itself."""
 
     shells: list[np.ndarray]
     holes: list[np.ndarray] = field(default_factory=list)

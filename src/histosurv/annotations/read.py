@@ -94,7 +94,7 @@ def _is_our_export(drawn: list[Drawn], settings: AnnotationSettings, path: Path)
         if settings.listed_role(name) is None:
             raise HistosurvError(
                 f"{path} is an exported file with outlines of the class `{name}` added, which could be more "
-                f"tumour or the only region to score; give them the class `{EXPORTED['tumor']}` or `Region*`, "
+                f"tumour or the only region to score; class them as `{EXPORTED['tumor']}` or `Region*`, "
                 f"or list `{name}` under `annotations.tumor` or `annotations.score`"
             )
     return True

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self, get_args
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from histosurv.settings import Section
 
@@ -34,15 +34,15 @@ def plain(name: str) -> str:
 class AnnotationSettings(Section):
     """What the classes in annotation files mean. These lists add to the built-in names, and overrule them."""
 
-    score: list[str] = []
+    score: list[str] = Field(default=[])
     """Classes that outline where to score. Built in: Tumor, Invasive tumor, ROI, Region*."""
-    exclude: list[str] = []
-    """Classes left out of every measure. Built in: Ignore*, Exclude, Artefact, Necrosis, DCIS, Fold, Blur, Ink."""
-    ignore: list[str] = []
+    exclude: list[str] = Field(default=[])
+    """Classes left out of every measure. Built in: Ignore*, Exclude, Artefact, Necrosis, DCIS and others."""
+    ignore: list[str] = Field(default=[])
     """Classes that have no effect."""
-    tumor: list[str] = []
+    tumor: list[str] = Field(default=[])
     """Classes that replace the predicted tumour. Built in: `histosurv tumor`, from the exported file."""
-    stroma: list[str] = []
+    stroma: list[str] = Field(default=[])
     """Classes that count as stroma whatever was predicted. Built in: Stroma."""
     unclassified: Literal["score", "exclude", "ignore"] = "score"
     """What an outline without a class means."""

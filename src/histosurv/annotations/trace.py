@@ -15,7 +15,7 @@ def count_corners(mask: np.ndarray) -> int:
 
 
 def trace(mask: np.ndarray) -> tuple[np.ndarray, list[list[np.ndarray]]]:
-    """The corners (x, y in cells), and for each polygon its shell and holes as closed rings of their indices."""
+    """The corners (x, y in cells), and each polygon's shell and holes as closed rings of their indices."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     if width == 0:
         return np.empty((0, 2)), []

@@ -16,6 +16,7 @@ from histosurv.quality.tissue import unscanned_black
 MIN_DENSITY = 0.2
 BLACK_DENSITY = 0.55
 BLACK_EVENNESS = 0.76
+OPAQUE_DENSITY = 0.95
 CORE_UM = 24
 FRINGE_UM = 100
 
@@ -41,9 +42,11 @@ def _inked(
     """Cores of an unmistakable hue, and the fringe around them where thin ink mixes with the stain."""
     red, green, blue = densities(overview, glass)
     most, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
-    colored = (red >= MIN_DENSITY) & (least < 0.8 * most)
+    colored = (least < 0.8 * most) & (red >= MIN_DENSITY) & (red >= max(1.0, usual + 0.35) * green)
     black = (least >= BLACK_DENSITY) & (least >= BLACK_EVENNESS * most)
-    cores = opened(((colored & (red >= max(1.0, usual + 0.35) * green)) | black) & ~surround, core)
+    # Dark tissue hides the hue of ink above it, but the two together are darker than any nuclei.
+    opaque = (least >= OPAQUE_DENSITY) | ((red >= OPAQUE_DENSITY) & (red >= max(0.88, usual + 0.12) * green))
+    cores = opened((colored | black | opaque) & ~surround, core)
     if not cores.any():
         return cores
     tinted = (red >= MIN_DENSITY / 2) & (red >= max(0.85, usual + 0.2) * green)

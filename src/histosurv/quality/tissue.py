@@ -13,12 +13,12 @@ from histosurv.quality.density import Color, densities, in_bands, sample
 from histosurv.quality.shapes import closed, dilated, odd_cells, opened, pieces
 
 USUAL_GLASS = (243, 243, 243)
-MIN_DENSITY = 0.025
+MIN_DENSITY = 0.02
 MIN_CHROMA = 0.008
 MIN_GRAIN = 0.002
-GREY_WIDTH_UM = 100
+WIDTH_UM = 100
 GAP_UM = 24
-HOLE_UM2 = 30_000
+HOLE_UM2 = 20_000
 SPECK_UM2 = 2_500
 UNSCANNED_CELLS = 7
 
@@ -30,14 +30,23 @@ def glass_color(overview: np.ndarray) -> Color:
     cells = np.concatenate(strips)
     red, green, blue = (plane.astype(np.int16) for plane in cv2.split(cells))
     spread = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    # Pure white may be an absent tile. Eosin and haematoxylin take out more green than red and blue;
-    # old mountant takes out blue, which is allowed.
+    # Pure white may be an absent tile, and black was not scanned.
     scanned = (np.minimum(np.minimum(red, green), blue) < 255) & (green > 40)
-    clear = scanned & (green >= 170) & (red + blue - 2 * green <= 10) & (np.abs(red - green) <= 20)
-    clear &= (blue - red <= 15) & (green - blue <= 50)
-    enough = max(0.005 * np.count_nonzero(scanned), 16)
-    for candidates in (clear & (spread <= 3), clear & (spread <= 12), clear & (green >= 250)):
-        if np.count_nonzero(candidates) >= enough:
+    # Old mountant takes out blue, which is allowed. Both stains take out green.
+    bright = (
+        scanned & (green >= 170) & (np.abs(red - green) <= 20) & (blue - red <= 15) & (green - blue <= 50)
+    )
+    pinkness = red + blue - 2 * green
+    clear, flat = bright & (pinkness <= 12), spread <= 3
+    by_preference = [
+        # Near-white may be the scanner's filler around the real glass.
+        (clear & flat & (green >= 215) & (green < 250), 0.03),
+        (clear & flat, 0.005),
+        (bright & flat & (green >= 205) & (pinkness <= 24), 0.1),
+        (clear & ((spread <= 12) | (green >= 250)), 0.005),
+    ]
+    for candidates, share in by_preference:
+        if np.count_nonzero(candidates) >= max(share * np.count_nonzero(scanned), 16):
             return _brightest_mode(sample(cells, candidates)[:, 0])
     return USUAL_GLASS
 
@@ -51,7 +60,7 @@ def _brightest_mode(colors: np.ndarray) -> Color:
 
 def find_tissue(overview: np.ndarray, glass: Color, cell_um: float) -> np.ndarray:
     """The cells that hold tissue, with fat and other small gaps inside it."""
-    width = odd_cells(GREY_WIDTH_UM, cell_um)
+    width = odd_cells(WIDTH_UM, cell_um)
     tissue = in_bands(partial(_material, glass=glass, width=width), overview, halo=2 * width + 8)
     tissue = closed(tissue, odd_cells(GAP_UM, cell_um))
     # The shares keep both limits sensible on a field that is smaller than they are.
@@ -75,7 +84,7 @@ def _unscanned(overview: np.ndarray, glass: Color) -> np.ndarray:
 
 
 def _material(overview: np.ndarray, glass: Color, width: int) -> np.ndarray:
-    """Cells of a stain's hue, and those of any other hue that are as wide and as grainy as tissue."""
+    """Cells of a stain's hue, fat, and cells of any other hue that are as wide and as grainy as tissue."""
     red, green, blue = densities(overview, glass)
     most, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     present = (most >= MIN_DENSITY) & (least < 1.3)
@@ -83,11 +92,16 @@ def _material(overview: np.ndarray, glass: Color, width: int) -> np.ndarray:
     pink_to_purple = (green >= 0.95 * red) & (green >= 0.9 * blue)
     brown = (blue > green) & (green > 1.1 * red) & (green >= 0.1)
     stained = present & colored & (pink_to_purple | brown)
-    other = present & ~stained
-    if not other.any():
-        return stained
+    if not present.any():
+        return present
     grainy = opened(closed(present & _grainy(green), 5), width)
-    return stained | (other & dilated(grainy, 5))
+    return stained | _fat(stained, width) | (present & dilated(grainy, 5))
+
+
+def _fat(stained: np.ndarray, width: int) -> np.ndarray:
+    """A wide mesh of thin walls, which are often torn and so enclose no holes to fill."""
+    walls = stained & ~dilated(opened(stained, 5), 3)
+    return opened(closed(walls, width), width)
 
 
 def _grainy(density: np.ndarray) -> np.ndarray:
