@@ -32,8 +32,9 @@ class SurvivalSettings(Section):
     """Columns within whose levels the markers are tested again, with a test of interaction."""
     horizons_years: Years = Field([1.0, 3.0, 5.0], min_length=1, max_length=12)
     """The times at which survival is predicted and predictions are judged."""
-    log2: dict[str, PositiveFloat] = {"*density*": 1.0, "*_per_mm2": 1.0, "ratio_*": 0.01, "*_ratio": 0.01}
-    """Markers and features that enter as log2(value + offset): column or pattern, and its offset."""
+    log2: dict[str, PositiveFloat | None] = {}
+    """Markers and features that enter as log2(value + offset): column or pattern, and its offset; null for
+    no logarithm. Without an entry, `*density*` and `*_per_mm2` have 1, and `ratio_*` and `*_ratio` 0.01."""
     cut_points: dict[str, Numbers] = {}
     """Cuts fixed in advance, by marker, in the marker's own unit."""
     permutations: int = Field(9999, ge=9999, le=999_999)
@@ -41,11 +42,11 @@ class SurvivalSettings(Section):
     max_drawn_markers: int = Field(6, ge=1)
     """With more markers than this, those of smallest p get curves and subgroups. All are in the tables."""
     signature: Literal["auto", "lasso", "cox"] = "auto"
-    """How the signature is fitted. `auto` is plain Cox for up to three markers and no features, else Lasso."""
+    """How the signature is fitted. `auto`: plain Cox for up to three markers and no features, else Lasso."""
     max_correlation: float = Field(0.9, gt=0, le=1)
     """Of two candidates with a larger absolute Pearson correlation, the later one is dropped."""
     penalty: Literal["min", "1se"] = "min"
-    """The Lasso penalty: that of least cross-validated deviance, or the strongest within one standard error."""
+    """The Lasso penalty: that of least cross-validated deviance, or the strongest within one SE of it."""
     screening_p: float | None = Field(None, gt=0, lt=1)
     """If set, only covariates with a univariable p below this enter the prediction models."""
     resampling: Literal["cross_validation", "split"] = "cross_validation"

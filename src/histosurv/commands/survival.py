@@ -1,0 +1,197 @@
+"""`histosurv survival` and `histosurv predict`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from histosurv.errors import HistosurvError
+
+Tables = Annotated[
+    list[Path],
+    typer.Argument(metavar="TABLE...", help="CSV, TSV, Excel or Parquet. Several are joined on the id."),
+]
+Id = Annotated[str | None, typer.Option("--id", metavar="COL", help="The column of patient ids.")]
+Time = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL",
+        help="Time to the event or last follow-up. Give it twice for two columns, the event's first.",
+    ),
+]
+Event = Annotated[str | None, typer.Option(metavar="COL", help="Whether the event happened.")]
+TimeUnit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="UNIT", help="days, weeks, months or years. Default: as the column is named, else days."
+    ),
+]
+Horizons = Annotated[
+    list[str] | None, typer.Option(metavar="1,3,5", help="Years at which to predict survival.")
+]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="YAML with a `clinical:` and a `survival:` section.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Any setting, as in column_types.grade=categorical. Repeatable."
+    ),
+]
+
+
+def _columns(what: str) -> Any:
+    return typer.Option(metavar="A,B", help=what)
+
+
+def _split(options: list[str] | None) -> list[str] | None:
+    return (
+        None
+        if options is None
+        else [part.strip() for one in options for part in one.split(",") if part.strip()]
+    )
+
+
+@contextmanager
+def _saying_how_to_set() -> Iterator[None]:
+    """The messages name settings as a project's config has them."""
+    try:
+        yield
+    except HistosurvError as error:
+        if "`" not in str(error) or "--out" in str(error):
+            raise
+        raise HistosurvError(
+            f"{error}\nGive a setting with --set, as in --set 'column_types={{grade: categorical}}', "
+            "or in a --config file."
+        ) from None
+
+
+def survival(
+    tables: Tables,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for results. Your own files in it are kept.")
+    ],
+    id_column: Id = None,
+    time: Time = None,
+    event: Event = None,
+    time_unit: TimeUnit = None,
+    markers: Annotated[
+        list[str] | None, _columns("Columns or patterns to test, each alone and together.")
+    ] = None,
+    covariates: Annotated[list[str] | None, _columns("Standard clinical columns to adjust for.")] = None,
+    features: Annotated[
+        list[str] | None, _columns("Columns or patterns for the Lasso signature only.")
+    ] = None,
+    strata: Annotated[list[str] | None, _columns("Columns that stratify the Cox tables.")] = None,
+    subgroups: Annotated[
+        list[str] | None, _columns("Columns within whose levels to test the markers.")
+    ] = None,
+    horizons: Horizons = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Run the survival analysis and its report on any table."""
+    from histosurv.survival.overrides import read_sections
+
+    clinical = {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit}
+    columns = {"markers": markers, "covariates": covariates, "features": features, "strata": strata}
+    columns |= {"subgroups": subgroups, "horizons_years": horizons}
+    options = {"clinical": clinical, "survival": {key: _split(value) for key, value in columns.items()}}
+    sections = read_sections({}, config, options, assignments or [])
+    if not sections.clinical.endpoint_names():
+        raise HistosurvError("Name the outcome with --time and --event.")
+    _analyse(sections, out)
+
+
+def _analyse(sections: Any, out: Path) -> None:
+    from histosurv.report.endpoint import write_endpoint_report
+    from histosurv.survival.standalone import analyse_tables
+
+    with _saying_how_to_set():
+        typer.echo(
+            "\n".join(analyse_tables(sections.clinical, sections.survival, out, write_endpoint_report))
+        )
+
+
+def predict(
+    model_file: Annotated[
+        Path, typer.Argument(metavar="MODEL.json", help="The model.json of an earlier analysis.")
+    ],
+    tables: Tables,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="A new .csv file, or a folder. Without it, predictions are printed."
+        ),
+    ] = None,
+    id_column: Id = None,
+    time: Time = None,
+    event: Event = None,
+    time_unit: TimeUnit = None,
+    horizons: Horizons = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="signature, clinical or combined. Default: the nomogram's."),
+    ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Apply a saved survival model to new patients. With --time and --event, validate it on them."""
+    from histosurv.survival.frozen import read_frozen
+    from histosurv.survival.overrides import read_sections
+    from histosurv.survival.standalone import predict_patients
+
+    frozen = read_frozen(model_file)
+    defaults = {
+        "clinical": {"id": frozen.reading.id},
+        "survival": {"markers": [], "horizons_years": frozen.horizons_years},
+    }
+    options: dict[str, dict[str, Any]] = {
+        "clinical": {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit},
+        "survival": {"validate": str(model_file), "horizons_years": _split(horizons)},
+    }
+    sections = read_sections(defaults, config, options, assignments or [])
+    if sections.clinical.endpoint_names():
+        if out is None or out.suffix.lower() == ".csv" or model:
+            raise HistosurvError(
+                "A validation judges every model and writes a report: give --out DIR, and no --model."
+            )
+        _analyse(sections, out)
+        return
+    horizons_years = sections.survival.horizons_years
+    with _saying_how_to_set():
+        predictions = predict_patients(frozen, sections.clinical, horizons_years, model)
+    for years in sorted(set(horizons_years) - set(frozen.pipeline.reached(horizons_years))):
+        typer.echo(
+            f"No survival at {years:g} years: the model's patients were not followed that long.", err=True
+        )
+    _deliver(predictions, out, [model_file, *tables])
+
+
+def _deliver(predictions: Any, out: Path | None, inputs: list[Path]) -> None:
+    from histosurv.survival.out_folder import replacing_results
+    from histosurv.tables.write import write_csv
+
+    if out is None:
+        with TemporaryDirectory() as folder:
+            write_csv(predictions, path := Path(folder, "predictions.csv"))
+            typer.echo(path.read_text(encoding="utf-8-sig"), nl=False)
+        return
+    if (out / "summary.json").exists():
+        raise HistosurvError(f"{out} holds an analysis, which is left as it is. Choose another --out.")
+    if out.suffix.lower() != ".csv":
+        with replacing_results(out, ["predictions.csv"], inputs) as staged:
+            write_csv(predictions, staged / "predictions.csv")
+        out /= "predictions.csv"
+    elif out.exists():
+        raise HistosurvError(f"{out} exists, and is left as it is. Remove it, or choose another --out.")
+    else:
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            write_csv(predictions, out)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise HistosurvError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    typer.echo(f"Predictions for {len(predictions)} patients: {out}")

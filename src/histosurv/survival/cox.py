@@ -1,0 +1,214 @@
+"""Cox regression with Efron ties and strata, its test of proportional hazards, and Breslow's baseline.
+
+Written on NumPy because one analysis makes thousands of fits, which the libraries are too slow for
+(benchmarks/survival_speed.py). The tests hold it to lifelines and to R.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from histosurv.survival.outcomes import Z95, Outcomes
+
+CONSTANT = "it does not vary among these patients"
+DUPLICATE = "it repeats what the terms before it say"
+SEPARATION = "no finite estimate: it separates patients with events from the rest (a level without events?)"
+UNSETTLED = "no estimate: another term separates patients with events from the rest"
+
+
+class _RiskSets:
+    """One stratum, latest time first, so that a sum over a risk set is a cumulative sum."""
+
+    def __init__(self, x: np.ndarray, outcomes: Outcomes, rows: np.ndarray) -> None:
+        rows = rows[np.argsort(-outcomes.time[rows], kind="stable")]
+        self.x, earlier = x[rows], -outcomes.time[rows]
+        self.failed = np.flatnonzero(outcomes.event[rows])
+        self.failed_rows = rows[self.failed]
+        self.last_at_risk = np.searchsorted(earlier, earlier[self.failed], side="right") - 1
+        _, self.tie_starts, self.tie, sizes = np.unique(
+            earlier[self.failed], return_index=True, return_inverse=True, return_counts=True
+        )
+        self.gone = (np.arange(len(self.failed)) - self.tie_starts[self.tie]) / sizes[self.tie]
+
+    def _over_ties(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.tie_starts)[self.tie]
+
+    def derivatives(self, beta: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Log likelihood, score and information. `weights` scale each event's share of the last two."""
+        weights = weights[self.failed_rows]
+        eta = self.x @ beta
+        eta -= eta.max()
+        hazard = np.exp(eta)
+        parts = np.column_stack([hazard, self.x * hazard[:, None]])
+        sums = parts.cumsum(0)[self.last_at_risk] - self.gone[:, None] * self._over_ties(parts[self.failed])
+        total, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
+        exposure = np.bincount(self.last_at_risk, weights / total, len(eta))[::-1].cumsum()[::-1]
+        exposure[self.failed] -= self._over_ties(weights * self.gone / total)
+        information = (parts[:, 1:].T * exposure) @ self.x - (means.T * weights) @ means
+        loglik = eta[self.failed].sum() - np.log(total).sum()
+        return loglik, weights @ (self.x[self.failed] - means), information
+
+
+class _Likelihood:
+    def __init__(self, x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None) -> None:
+        strata = np.zeros(len(x)) if strata is None else strata
+        members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata[outcomes.event])]
+        self.strata = [_RiskSets(x, outcomes, rows) for rows in members]
+        self.ones = np.ones(len(x))
+
+    def __call__(
+        self, beta: np.ndarray, weights: np.ndarray | None = None, ridge: float = 0.0
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        loglik, score, information = -ridge * beta @ beta / 2, -ridge * beta, ridge * np.eye(len(beta))
+        # A step toward an infinite coefficient underflows; the caller sees that it is not finite.
+        with np.errstate(all="ignore"):
+            for stratum in self.strata:
+                part = stratum.derivatives(beta, self.ones if weights is None else weights)
+                loglik, score, information = loglik + part[0], score + part[1], information + part[2]
+        return loglik, score, information
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    """One coefficient for each column. A column in `problems` has no estimate, whatever `coef` holds."""
+
+    coef: np.ndarray
+    covariance: np.ndarray
+    problems: dict[int, str]
+
+    @property
+    def separated(self) -> bool:
+        return SEPARATION in self.problems.values()
+
+    def effect(self, column: int) -> dict[str, float | str]:
+        if column in self.problems:
+            return {"note": self.problems[column]}
+        coef, se = self.coef[column], np.sqrt(self.covariance[column, column])
+        with np.errstate(over="ignore"):
+            ratios = np.exp([coef, coef - Z95 * se, coef + Z95 * se])
+        numbers = {"coef": coef, "se": se, "p": 2 * ndtr(-abs(coef) / se)}
+        if not (np.isfinite(ratios) & (ratios > 0)).all():
+            return numbers | {"note": "the hazard ratio per unit is too extreme to write; rescale the column"}
+        return numbers | dict(zip(("hr", "hr_low", "hr_high"), ratios, strict=True))
+
+    def joint_p(self, columns: list[int]) -> float:
+        """Wald's test that all these coefficients are zero."""
+        if not columns or any(column in self.problems for column in columns):
+            return np.nan
+        coef = self.coef[columns]
+        return chdtrc(len(columns), coef @ np.linalg.solve(self.covariance[np.ix_(columns, columns)], coef))
+
+
+def _standardise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # An indicator is scaled as if balanced, so that a ridge holds a rare level as firmly as a common one.
+    scale = np.where(((x == 0) | (x == 1)).all(0), 0.5, x.std(0))
+    scale[np.ptp(x, axis=0) == 0] = 1.0
+    return (x - x.mean(0)) / scale, scale
+
+
+def _redundant(information: np.ndarray) -> dict[int, str]:
+    """Columns that add nothing to those before them, by Gaussian elimination in the given order."""
+    left, problems = information.copy(), {}
+    for column, own in enumerate(np.diag(information)):
+        if own < 1e-9:
+            problems[column] = CONSTANT
+        elif left[column, column] < 1e-8 * own:
+            problems[column] = DUPLICATE
+        else:
+            left -= np.outer(left[column], left[column]) / left[column, column]
+    return problems
+
+
+def _maximise(likelihood: _Likelihood, size: int, ridge: float) -> tuple[np.ndarray, np.ndarray | None]:
+    """Newton's method with step halving: the coefficients and, if it converged, their covariance."""
+    beta = np.zeros(size)
+    loglik, score, information = likelihood(beta, ridge=ridge)
+    for _ in range(60):
+        try:
+            root = np.linalg.inv(np.linalg.cholesky(information))
+        except np.linalg.LinAlgError:
+            break
+        step = root.T @ (root @ score)
+        if score @ step < 1e-10:
+            return beta + step, root.T @ root
+        for _ in range(25):
+            trial = likelihood(beta + step, ridge=ridge)
+            if np.isfinite(trial[0] + trial[2].sum()) and trial[0] >= loglik - 1e-12 * abs(loglik):
+                break
+            step /= 2
+        else:
+            break
+        beta, (loglik, score, information) = beta + step, trial
+    return beta, None
+
+
+def fit_cox(x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None = None, ridge: float = 0) -> CoxFit:
+    """Fit, naming instead of failing on constant, duplicate and separating columns."""
+    z, scale = _standardise(x)
+    size = x.shape[1]
+    likelihood = _Likelihood(z, outcomes, strata)
+    at_zero = likelihood(np.zeros(size))[2]
+    problems = _redundant(at_zero)
+    kept = np.array([column for column in range(size) if column not in problems], dtype=int)
+    if problems:
+        likelihood = _Likelihood(z[:, kept], outcomes, strata)
+    beta, spread = _maximise(likelihood, len(kept), ridge)
+    coef, covariance = np.zeros(size), np.full((size, size), np.nan)
+    coef[kept] = beta
+    if spread is None:
+        large = np.abs(beta) >= np.abs(beta).max() / 2
+        problems |= {int(c): SEPARATION if big else UNSETTLED for c, big in zip(kept, large, strict=True)}
+    else:
+        covariance[np.ix_(kept, kept)] = spread
+        # On the way to an infinite coefficient the likelihood goes flat.
+        flat = np.diag(spread) > 1e5 * np.diag(np.linalg.inv(at_zero[np.ix_(kept, kept)]))
+        problems |= dict.fromkeys(kept[flat].tolist(), SEPARATION)
+    return CoxFit(coef / scale, covariance / np.outer(scale, scale), problems)
+
+
+def fit_finite(x: np.ndarray, outcomes: Outcomes) -> tuple[CoxFit, list[int]]:
+    """A fit that can predict, and the columns whose separation made a weak ridge necessary."""
+    fit = fit_cox(x, outcomes)
+    separating = [column for column, problem in fit.problems.items() if problem == SEPARATION]
+    return (fit_cox(x, outcomes, ridge=1.0) if separating else fit), separating
+
+
+def proportional_hazards(
+    fit: CoxFit,
+    x: np.ndarray,
+    outcomes: Outcomes,
+    strata: np.ndarray | None,
+    clock: np.ndarray,
+    groups: list[list[int]],
+) -> list[dict[str, float]]:
+    """For each group of columns, the score test that its coefficients drift with `clock`, as R's cox.zph."""
+    kept = [c for c in range(x.shape[1]) if fit.problems.get(c) not in (CONSTANT, DUPLICATE)]
+    z, scale = _standardise(x[:, kept])
+    likelihood, beta = _Likelihood(z, outcomes, strata), fit.coef[kept] * scale
+    clock = clock - clock[outcomes.event].mean()
+    _, score, mixed = likelihood(beta, clock)
+    variance = likelihood(beta, clock**2)[2] - mixed @ np.linalg.pinv(likelihood(beta)[2]) @ mixed
+    tests = []
+    for group in groups:
+        at = [kept.index(column) for column in group if column not in fit.problems]
+        block = variance[np.ix_(at, at)]
+        if at and np.linalg.eigvalsh(block)[0] > 1e-10:
+            chi2 = score[at] @ np.linalg.solve(block, score[at])
+            tests.append({"chi2": chi2, "df": len(at), "p": chdtrc(len(at), chi2)})
+        else:
+            tests.append({})
+    return tests
+
+
+def log_risk_set_sums(risk: np.ndarray, outcomes: Outcomes, times: np.ndarray) -> np.ndarray:
+    """The log of the sum of exp(risk) over those still followed at each time, for each column of `risk`."""
+    order = np.argsort(-outcomes.time, kind="stable")
+    last = np.searchsorted(-outcomes.time[order], -times, side="right") - 1
+    return np.logaddexp.accumulate(risk[order], axis=0)[last]
+
+
+def breslow(risk: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """The event times, and the cumulative hazard at each for a risk of zero."""
+    times, events = np.unique(outcomes.time[outcomes.event], return_counts=True)
+    return times, np.cumsum(events * np.exp(-log_risk_set_sums(risk, outcomes, times)))

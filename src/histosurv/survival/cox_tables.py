@@ -1,0 +1,148 @@
+"""Cox models for the tables: complete cases, stated scales, and a named cause for every empty cell."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from histosurv.survival.cox import fit_cox, proportional_hazards
+from histosurv.survival.kaplan_meier import kaplan_meier
+from histosurv.survival.outcomes import (
+    AMPLE_EVENTS_PER_TERM,
+    Declined,
+    Outcomes,
+    require_events,
+    step_at,
+)
+from histosurv.survival.results import Results, Row
+from histosurv.survival.terms import doubling, has_levels, on_model_scale
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A column on the scale that the tables report. With `levels`, the values are their codes."""
+
+    name: str
+    role: str
+    values: np.ndarray
+    levels: list[str] | None = None
+    per: str | None = None
+
+    @classmethod
+    def of(cls, column: pd.Series, role: str, log2_offset: float | None = None) -> Self:
+        name = str(column.name)
+        if has_levels(column):
+            codes = column.cat.codes.to_numpy()
+            return cls(name, role, np.where(codes < 0, np.nan, codes), column.cat.categories.tolist())
+        values = column.to_numpy(float)
+        if role == "covariate":
+            return cls(name, role, values, per="unit")
+        if log2_offset is not None:
+            return cls(name, role, on_model_scale(values, log2_offset), per=doubling(log2_offset))
+        sd = column.std() if column.nunique() > 1 else None
+        return cls(name, role, values / (sd or 1), per=f"SD ({sd:.4g})" if sd else "SD")
+
+    def encode(self, rows: np.ndarray) -> tuple[np.ndarray, list[Row]]:
+        """Design columns for these patients, and their labels. Their first level is the reference."""
+        values, label = self.values[rows], {"variable": self.name, "role": self.role}
+        present = np.unique(values).astype(int) if self.levels else []
+        if not self.levels or len(present) < 2:
+            return values[:, None], [label | {"per": self.per}]
+        label["reference"] = self.levels[present[0]]
+        columns = (values[:, None] == present[1:]).astype(float)
+        return columns, [label | {"level": self.levels[code]} for code in present[1:]]
+
+    def width(self, rows: np.ndarray) -> int:
+        return max(1, len(np.unique(self.values[rows])) - 1) if self.levels else 1
+
+
+def complete(variables: list[Variable], strata: np.ndarray | None = None) -> np.ndarray:
+    columns = [variable.values for variable in variables] + ([] if strata is None else [strata])
+    return ~np.isnan(columns).any(0)
+
+
+class TableFit:
+    """One Cox model on its complete cases. Raises Declined if they have too few events."""
+
+    def __init__(
+        self,
+        variables: list[Variable],
+        outcomes: Outcomes,
+        strata: np.ndarray | None,
+        within: np.ndarray | bool = True,
+    ) -> None:
+        rows = complete(variables, strata) & within
+        self.variables, self.outcomes = variables, outcomes[rows]
+        self.strata = None if strata is None else strata[rows]
+        widths = [variable.width(rows) for variable in variables]
+        try:
+            require_events(self.outcomes.events, sum(widths))
+        except Declined as reason:
+            lost = int((~rows & within).sum())
+            raise Declined(f"{reason} ({lost} patients lack a value)" if lost else reason) from None
+        matrices, labels = zip(*(variable.encode(rows) for variable in variables), strict=True)
+        self.x, self.labels = np.hstack(matrices), [label for some in labels for label in some]
+        starts = np.cumsum([0, *widths])
+        self.columns = {v: [*range(starts[at], starts[at + 1])] for at, v in enumerate(variables)}
+        self.fit = fit_cox(self.x, self.outcomes, self.strata)
+
+    def rows(self, variable: Variable) -> list[Row]:
+        return [self.labels[c] | self.outcomes.counts() | self.fit.effect(c) for c in self.columns[variable]]
+
+    def p(self, variable: Variable) -> float:
+        return self.fit.joint_p(self.columns[variable])
+
+    def hazard_tests(self) -> dict[Variable | None, Row]:
+        """Proportional hazards for each variable, and under None for the model, on the Kaplan–Meier clock."""
+        if np.isnan(self.fit.covariance).all():
+            return {}
+        curve = kaplan_meier(self.outcomes)
+        clock = 1 - step_at(curve.times, curve.survival, self.outcomes.time, 1.0, before=True)
+        groups = [*self.columns.values(), [*range(self.x.shape[1])]]
+        tests = proportional_hazards(self.fit, self.x, self.outcomes, self.strata, clock, groups)
+        return {key: test for key, test in zip([*self.variables, None], tests, strict=True) if test}
+
+
+def warn_of_few_events(model: str, events: int, terms: int, results: Results) -> None:
+    if events < AMPLE_EVENTS_PER_TERM * terms:
+        results.warn(
+            f"The {model} model has fewer than {AMPLE_EVENTS_PER_TERM} events a term, so its estimates are "
+            "unsteady."
+        )
+
+
+def add_cox(
+    model: str,
+    shown: list[Variable],
+    others: list[Variable],
+    outcomes: Outcomes,
+    strata: np.ndarray | None,
+    results: Results,
+    cut: float | None = None,
+) -> TableFit | None:
+    """Fit `shown` beside `others`, and list the terms of `shown`; or record why that cannot be done."""
+    subject = f"{model} Cox model" + ("" if model == "multivariable" else f" of `{shown[0].name}`")
+    with results.attempt(subject):
+        # Listed last, a marker that repeats the covariates is the one that goes without an estimate.
+        fitted = TableFit([*others, *shown], outcomes, strata)
+        warn_of_few_events(f"{model} Cox", fitted.outcomes.events, fitted.x.shape[1], results)
+        rows = [row for variable in shown for row in fitted.rows(variable)]
+        results.add("cox", rows, model=model, cut=cut)
+        for row in rows:
+            if "coef" not in row:
+                term = f"`{row['variable']}`" + (f" = {row['level']}" if "level" in row else "")
+                results.decline(f"hazard ratio of {term} ({model})", row["note"])
+        return fitted
+    return None
+
+
+def add_hazard_tests(model: str, fitted: TableFit, results: Results) -> list[Variable]:
+    """Returns the variables whose hazard ratio changes with time."""
+    tests = fitted.hazard_tests()
+    marker = fitted.variables[-1].name if model == "adjusted" else None
+    for variable, test in tests.items():
+        if variable or len(fitted.variables) > 1:
+            name = variable.name if variable else None
+            results.add("proportional_hazards", [test], model=model, marker=marker, variable=name)
+    return [variable for variable, test in tests.items() if variable and test["p"] < 0.05]

@@ -1,0 +1,72 @@
+"""The rows behind a Kaplan–Meier plot: steps, bands, censor marks, risk table and log-rank test."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sksurv.nonparametric import nelson_aalen_estimator
+
+from histosurv.survival.kaplan_meier import Curve, kaplan_meier, log_rank, median_years
+from histosurv.survival.nomogram import round_ticks
+from histosurv.survival.outcomes import DAYS_PER_YEAR, Declined, Outcomes
+from histosurv.survival.results import Results, Row
+
+MOST_LINES = 12
+
+
+def low_and_high(values: np.ndarray, cut: float) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.where(np.isnan(values), -1, values > cut), ["low", "high"])
+
+
+def _steps(outcomes: Outcomes, curve: Curve) -> pd.DataFrame:
+    at = np.searchsorted(curve.times, outcomes.time)
+    leaving, events = np.bincount(at), np.bincount(at, outcomes.event).astype(int)
+    return pd.DataFrame(
+        {
+            "time_years": np.r_[0, curve.times / DAYS_PER_YEAR],
+            "at_risk": np.r_[len(outcomes), leaving[::-1].cumsum()[::-1]],
+            "events": np.r_[0, events],
+            "censored": np.r_[0, leaving - events],
+            "survival": np.r_[1, curve.survival],
+            "low": np.r_[1, curve.low],
+            "high": np.r_[1, curve.high],
+            "cumulative_hazard": np.r_[0, nelson_aalen_estimator(outcomes.event, outcomes.time)[1]],
+        }
+    )
+
+
+class Curves:
+    """Adds plots to the results, all on the time axis of one cohort."""
+
+    def __init__(self, results: Results, cohort: Outcomes, horizons: list[float]) -> None:
+        self.results, self.horizons = results, horizons
+        self.ticks = round_ticks(0, cohort.time.max() / DAYS_PER_YEAR, 8).round(10)
+
+    def add(self, outcomes: Outcomes, groups: pd.Categorical, test: Row | None = None, **labels: Any) -> None:
+        """One plot of those who have a group. `test` stands in for a log-rank test that would mislead."""
+        outcomes, groups = outcomes[groups.codes >= 0], groups[groups.codes >= 0].remove_unused_categories()
+        if not len(outcomes):
+            return
+        if test is None:
+            try:
+                test = log_rank(outcomes, groups.codes)
+            except Declined as reason:
+                test = {"note": f"no test: {reason}"}
+        curve = f"c{len(self.results.rows['curves']) + 1}"
+        self.results.add("curves", [outcomes.counts() | test], curve=curve, **labels)
+        for code, group in enumerate(groups.categories):
+            self._line(outcomes[groups.codes == code], curve=curve, group=group)
+
+    def _line(self, outcomes: Outcomes, **labels: str) -> None:
+        curve = kaplan_meier(outcomes)
+
+        def at_risk(years: float) -> Row:
+            return {"at_risk": int((outcomes.time >= years * DAYS_PER_YEAR - 1e-9).sum())}
+
+        lines = {"median_years": curve.survival, "median_low": curve.low, "median_high": curve.high}
+        medians = {name: median_years(curve.times, line) for name, line in lines.items()}
+        horizons = [{"horizon_years": y} | at_risk(y) | curve.at(y * DAYS_PER_YEAR) for y in self.horizons]
+        self.results.add("curve_groups", [outcomes.counts() | medians], **labels)
+        self.results.add("kaplan_meier", _steps(outcomes, curve), **labels)
+        self.results.add("at_risk", [{"time_years": y} | at_risk(y) for y in self.ticks], **labels)
+        self.results.add("survival_at", horizons, **labels)

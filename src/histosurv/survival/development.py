@@ -1,0 +1,247 @@
+"""Fits the prediction models, and judges the whole procedure on patients that it never saw."""
+
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histosurv.survival.bag_of_words import find_blocks, twins
+from histosurv.survival.cox import breslow
+from histosurv.survival.cox_tables import warn_of_few_events
+from histosurv.survival.curves import Curves
+from histosurv.survival.fitting import Fitted, Recipe, fit_pipeline
+from histosurv.survival.folds import APPARENT, CROSS_VALIDATED, Fold, Folds, cross_validation
+from histosurv.survival.frozen import FrozenModel, Reading, has_score
+from histosurv.survival.metrics import Scored
+from histosurv.survival.model_files import add_model_files
+from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, require_events, step_at
+from histosurv.survival.performance import Judged, harrell_c, judge
+from histosurv.survival.results import Results, listed
+from histosurv.survival.study import Study
+from histosurv.survival.terms import LevelsTerm, Role
+
+SELECTED = "no interval or p: the model's terms were chosen or shrunk on these patients"
+
+
+def _recipe(study: Study, results: Results) -> Recipe:
+    candidates: dict[str, Role] = dict.fromkeys(study.markers, "marker")
+    candidates.update(dict.fromkeys(study.features, "feature"))
+    blocks = find_blocks(study.table, list(candidates), study.learned)
+    rebuilt = {word for names in blocks.values() for word in twins(names)}
+    if given := [name for name in candidates if name.startswith("bow_") and name not in rebuilt]:
+        results.warn(
+            f"{listed(given, 2)} are not TF-IDF of `plh_` columns that were read, so they are used as given, "
+            "and any idf in them was not learned within the folds."
+        )
+    return Recipe(study.settings, candidates, study.covariates, study.log2_offsets, blocks)
+
+
+def _add_coefficients(final: Fitted, recipe: Recipe, counts: dict[str, int], results: Results) -> None:
+    for name, model in final.pipeline.models.items():
+        chosen = name != "clinical" and (recipe.lasso or "feature" in recipe.candidates.values())
+        screened = name != "signature" and recipe.settings.screening_p
+        labels = [label for term in model.terms for label in term.labels()]
+        for column, label in enumerate(labels):
+            effect = final.cox[name].effect(column)
+            if "hr" in effect and (chosen or screened or final.separating[name]):
+                effect = {"coef": effect["coef"], "hr": effect["hr"], "note": SELECTED}
+            results.add("cox", [label | counts | effect], model=name)
+        warn_of_few_events(name, counts["events"], len(labels), results)
+        if final.separating[name]:
+            results.warn(
+                f"In the {name} model, {listed(final.separating[name])} separates patients with events from "
+                "the rest, so a weak ridge penalty keeps the coefficients finite."
+            )
+
+
+def _add_lasso(final: Fitted, recipe: Recipe, chosen_in_folds: list[list[str]], results: Results) -> None:
+    if search := final.lasso:
+        for name, path in zip(final.lasso_columns, search.path, strict=True):
+            if path.any():
+                results.add(
+                    "lasso_path", pd.DataFrame({"penalty": search.penalties, "coef": path}), feature=name
+                )
+        columns = {"penalty": search.penalties, "features": (search.path != 0).sum(0)}
+        columns |= {"deviance": search.deviance, "se": search.se}
+        columns["chosen"] = (np.arange(len(search.penalties)) == search.chosen) * 1
+        results.add("lasso_cv", pd.DataFrame(columns))
+    times = Counter(name for names in chosen_in_folds for name in names)
+    selected = _selected(final)
+    for name in sorted(recipe.candidates, key=lambda name: (-times[name], name not in selected)):
+        frequency = times[name] / len(chosen_in_folds) if chosen_in_folds else None
+        row = {"frequency": frequency, "selected": int(name in selected), "dropped": final.dropped.get(name)}
+        results.add("selection", [row], feature=name)
+
+
+def _selected(fitted: Fitted) -> list[str]:
+    signature = fitted.pipeline.models.get("signature")
+    return [term.name for term in signature.terms] if signature else []
+
+
+def _explain(final: Fitted, recipe: Recipe, train: pd.DataFrame, results: Results) -> None:
+    for name, reason in final.declined.items():
+        results.decline(f"{name} model", reason)
+    for column, reason in (final.unused if recipe.lasso else final.dropped | final.unused).items():
+        results.notes.append(f"The prediction models leave out `{column}`: {reason}.")
+    if "signature" in final.pipeline.models and not _selected(final):
+        cause = "the Lasso kept nothing" if final.lasso else "no marker or feature varies"
+        results.notes.append(f"No signature: {cause}.")
+    missing = train[final.pipeline.inputs().names].isna()
+    if missing.any(axis=None):
+        results.notes.append(
+            f"In the prediction models, {missing.any(axis=1).sum()} patients' missing values of "
+            f"{listed(missing.columns[missing.any()].tolist())} are the training median or commonest level."
+        )
+    if recipe.settings.strata:
+        results.notes.append(
+            "Strata apply to the Cox tables. The prediction models have one baseline hazard."
+        )
+
+
+def _site_baseline(study: Study, rows: np.ndarray, results: Results) -> None:
+    """How well a site's observed over expected events predict, with patients and not sites held out."""
+    ids, outcomes = study.table.index[rows], study.outcomes[rows]
+    sites = pd.factorize(study.table.loc[ids, study.settings.site])[0]
+    scored = []
+    for fold in cross_validation(ids, outcomes.event, None, study.settings).folds:
+        train = ids.isin(fold.train)
+        expected = step_at(*breslow(np.zeros(train.sum()), outcomes[train]), outcomes.time, 0.0)
+        ratio = (np.bincount(sites, outcomes.event & train) + 1) / (np.bincount(sites, expected * train) + 1)
+        scored.append(Scored(fold.repeat, np.flatnonzero(~train), np.log(ratio[sites[~train]]), {}))
+    if found := harrell_c(scored, outcomes):
+        labels = {"model": "site_only", "cohort": CROSS_VALIDATED, "metric": "harrell_c"}
+        results.add("performance", [found.bounded_interval() | outcomes.counts()], **labels)
+
+
+class Development:
+    """The final fit, and its refits fold by fold. `table_of` gives the columns as one fold may see them."""
+
+    def __init__(
+        self, study: Study, folds: Folds, table_of: Callable[[Fold], pd.DataFrame], results: Results
+    ) -> None:
+        self.study, self.folds, self.table_of, self.results = study, folds, table_of, results
+        self.recipe = _recipe(study, results)
+        self.scored = has_score(study.table, list(self.recipe.candidates))
+        self.train = self._rows(folds.final.train)
+        require_events(study.outcomes[self.train].events)
+        self.final = fit_pipeline(study.table[self.train], study.outcomes[self.train], self.recipe)
+        self.chosen_in_folds: list[list[str]] = []
+
+    def _rows(self, ids: list[str]) -> np.ndarray:
+        return self.study.table.index.isin(ids) & self.scored
+
+    def _cohort(self, name: str, rows: np.ndarray) -> Judged:
+        horizons = self.final.pipeline.reached(self.study.settings.horizons_years)
+        return Judged(name, self.study.table.index[rows], self.study.outcomes[rows], horizons)
+
+    def _score(self, cohort: Judged, fitted: Fitted, table: pd.DataFrame, fold: Fold) -> None:
+        for model, risk in cohort.score(fitted.pipeline, table, fold.repeat).items():
+            rows = pd.DataFrame({"patient_id": table.index, "risk": risk})
+            self.results.add("fold_predictions", rows, fold=fold.name, cohort=cohort.name, model=model)
+
+    def _cross_validated(self) -> Judged:
+        outcomes, cohort = self.study.outcomes, self._cohort(CROSS_VALIDATED, self.scored)
+        members = [(f, self._rows(f.train), self._rows(f.test[CROSS_VALIDATED])) for f in self.folds.folds]
+        if min(outcomes[train].events for _, train, _ in members) < MIN_EVENTS_PER_TERM:
+            raise Declined(
+                f"holding out one fold leaves fewer than {MIN_EVENTS_PER_TERM} events to learn from"
+            )
+        for fold, train, test in members:
+            if test.any():
+                table = self.table_of(fold)
+                fitted = fit_pipeline(table[train], outcomes[train], self.recipe, self.final.pipeline.models)
+                self._score(cohort, fitted, table[test], fold)
+                self.chosen_in_folds.append(_selected(fitted))
+        return cohort
+
+    def _held_out(self, name: str) -> Judged:
+        rows = self._rows(self.folds.final.test[name])
+        require_events(self.study.outcomes[rows].events)
+        cohort, table = self._cohort(name, rows), self.study.table[rows]
+        self._score(cohort, self.final, table, self.folds.final)
+        for term in self.final.pipeline.inputs().terms:
+            if isinstance(term, LevelsTerm) and (
+                unseen := sorted({*table[term.name].dropna()} - {*term.levels})
+            ):
+                self.results.warn(
+                    f"No training patient has {listed(unseen)} in `{term.name}`; it counts as missing."
+                )
+        return cohort
+
+    def cohorts(self) -> list[Judged]:
+        """The out-of-sample cohorts; and the apparent one, which is shown only beside them."""
+        cohorts = []
+        for name in self.folds.final.test or [CROSS_VALIDATED]:
+            with self.results.attempt(f"performance ({name})"):
+                cohorts.append(self._cross_validated() if name == CROSS_VALIDATED else self._held_out(name))
+        if not cohorts:
+            self.results.warn(
+                "The models could not be judged on held-out patients: their accuracy is unknown."
+            )
+            return []
+        apparent = self._cohort(APPARENT, self.train)
+        apparent.score(self.final.pipeline, self.study.table[self.train])
+        return [*cohorts, apparent]
+
+    def freeze(self, reading: Reading, origin: dict[str, Any] | None) -> FrozenModel:
+        pipeline, outcomes = self.final.pipeline, self.study.outcomes[self.train]
+        return FrozenModel(
+            format=1,
+            histosurv=version("histosurv"),
+            endpoint=self.study.endpoint,
+            patients=len(outcomes),
+            events=outcomes.events,
+            horizons_years=self.study.settings.horizons_years,
+            reading=reading,
+            origin=origin if set(pipeline.inputs().names) & set(self.study.measured) else None,
+            pipeline=pipeline,
+        )
+
+    def signature_summary(self) -> dict[str, Any] | None:
+        if "signature" not in self.final.pipeline.models:
+            return None
+        search = self.final.lasso
+        return {
+            "method": "lasso" if self.recipe.lasso else "cox",
+            "candidates": len(self.recipe.candidates),
+            "after_filter": len(self.recipe.candidates) - len(self.final.dropped),
+            "selected": _selected(self.final),
+            "penalty": float(search.penalties[search.chosen]) if search else None,
+        }
+
+
+def develop(
+    study: Study,
+    folds: Folds,
+    table_of: Callable[[Fold], pd.DataFrame],
+    reading: Reading,
+    origin: dict[str, Any] | None,
+    curves: Curves,
+    results: Results,
+) -> dict[str, Any] | None:
+    """Fill the prediction files, and return `models` of summary.json."""
+    run = Development(study, folds, table_of, results)
+    final, pipeline = run.final, run.final.pipeline
+    _explain(final, run.recipe, study.table[run.train], results)
+    if not pipeline.models:
+        return None
+    _add_coefficients(final, run.recipe, study.outcomes[run.train].counts(), results)
+    cohorts = run.cohorts()
+    for cohort in cohorts:
+        judge(cohort, pipeline.primary(), curves, results)
+    if run.recipe.lasso and run.recipe.candidates:
+        _add_lasso(final, run.recipe, run.chosen_in_folds, results)
+    if study.settings.site:
+        _site_baseline(study, run.scored, results)
+    summary = add_model_files(run.freeze(reading, origin), study.table, study.settings, cohorts, results)
+    return summary | {
+        "scheme": folds.scheme,
+        "folds": max(1, len(folds.folds) // folds.repeats),
+        "repeats": folds.repeats,
+        "without_score": study.table.index[~run.scored].tolist(),
+        "signature": run.signature_summary(),
+        "developed_on": None,
+    }

@@ -1,0 +1,166 @@
+"""C, AUC and the Brier score, with intervals from each patient's influence on them.
+
+scikit-survival has these estimates, and the tests hold them to it; it has no intervals.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.metrics import roc_curve
+
+from histosurv.survival.outcomes import Z95, Outcomes
+
+FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
+
+
+class Tally(NamedTuple):
+    """A metric of one set of patients: what each earned (`credit`) of what they could have (`share`)."""
+
+    credit: np.ndarray
+    share: np.ndarray
+
+    @property
+    def value(self) -> float:
+        return float(self.credit.sum() / self.share.sum())
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One model's predictions for the patients `rows`, held out together."""
+
+    repeat: int
+    rows: np.ndarray
+    risk: np.ndarray
+    survival: dict[float, np.ndarray]
+    """By horizon, in years."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric in each repeat, and each patient's influence on it (repeats × patients)."""
+
+    values: np.ndarray
+    influence: np.ndarray
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(self.values - other.values, self.influence - other.influence)
+
+    @property
+    def value(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def se(self) -> float:
+        return float(np.sqrt(repeated_variance(self.values, (self.influence**2).sum(1))))
+
+    def interval(self) -> dict[str, float]:
+        return {"value": self.value, "low": self.value - Z95 * self.se, "high": self.value + Z95 * self.se}
+
+    def bounded_interval(self) -> dict[str, float]:
+        """On the logit scale, for a metric between 0 and 1. At either end there is none."""
+        value = self.value
+        if not 1e-12 < value < 1 - 1e-12:
+            return {"value": value}
+        half = Z95 * self.se / (value * (1 - value))
+        return {"value": value, "low": expit(logit(value) - half), "high": expit(logit(value) + half)}
+
+
+def repeated_variance(values: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Repeats reuse the same patients, so they never narrow an interval; their disagreement widens it."""
+    return variances.mean(0) + (values.var(0, ddof=1) if len(values) > 1 else 0)
+
+
+def by_repeat(folds: Sequence[Scored]) -> list[list[Scored]]:
+    return [[fold for fold in folds if fold.repeat == r] for r in sorted({fold.repeat for fold in folds})]
+
+
+def estimate(folds: Sequence[Scored], metric: Callable[[Scored], Tally | None], n: int) -> Estimate | None:
+    """The mean over folds, by their size. Patients of different folds are never ranked against each other."""
+    values, influences = [], []
+    for repeat in by_repeat(folds):
+        tallies = [(fold.rows, tally) for fold in repeat if (tally := metric(fold)) is not None]
+        if not tallies:
+            continue
+        total = sum(len(rows) for rows, _ in tallies)
+        value = sum(tally.value * len(rows) for rows, tally in tallies) / total
+        influence = np.zeros(n)
+        for rows, tally in tallies:
+            influence[rows] = (tally.credit - value * tally.share) * len(rows) / total
+        values.append(value)
+        influences.append(influence)
+    return Estimate(np.array(values), np.array(influences)) if values else None
+
+
+def _ranks(risk: np.ndarray) -> np.ndarray:
+    # Rounded, so that patients with the same inputs tie whatever order the sums were taken in.
+    return np.unique(risk.round(10), return_inverse=True)[1]
+
+
+def _weight_below(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each of the whole numbers `values`, the weight of those below it."""
+    at = np.bincount(values, weights)
+    return (at.cumsum() - at)[values]
+
+
+def _later_and_lower(when: np.ndarray, rank: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each patient, the weight of those both later and of lower rank, in n log² n: one pass a bit."""
+    latest_first = np.lexsort((-rank, -when))
+    found = np.zeros(len(rank))
+    for bit in range(int(rank.max()).bit_length()):
+        order = latest_first[np.argsort(rank[latest_first] >> (bit + 1), kind="stable")]
+        prefix, upper = rank[order] >> (bit + 1), (rank[order] >> bit) & 1
+        lower = weights[order] * (1 - upper)
+        before = lower.cumsum() - lower
+        found[order] += upper * (before - before[np.searchsorted(prefix, prefix)])
+    return found
+
+
+def _pairs(when: np.ndarray, rank: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each patient: the weight of later ones that rank lower (ties half), and of all later ones."""
+    later = _weight_below(when.max() - when, weights)
+    lower, higher = (_later_and_lower(when, order, weights) for order in (rank, rank.max() - rank))
+    return np.array([(later + lower - higher) / 2, later])
+
+
+def concordance(risk: np.ndarray, outcomes: Outcomes, weights: np.ndarray | None = None) -> Tally | None:
+    """Harrell's C; or Uno's, given the weight of the pairs that each patient's event starts."""
+    weights = outcomes.event * (1.0 if weights is None else weights)
+    # Censored on the day of another's event counts as having outlived it.
+    when = 2 * np.unique(outcomes.time, return_inverse=True)[1] + ~outcomes.event
+    rank = _ranks(risk)
+    as_first = weights * _pairs(when, rank, np.ones(len(rank)))
+    as_second = _pairs(when.max() - when, rank.max() - rank, weights)
+    total = as_first[1].sum()
+    return Tally(*((as_first + as_second) / total)) if total > 0 else None
+
+
+def _cases_and_controls(outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray | None:
+    sides = np.array([weights * (outcomes.time <= day), weights * (outcomes.time > day)])
+    return sides / sides.sum(1, keepdims=True) if sides.sum(1).all() else None
+
+
+def auc(risk: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> Tally | None:
+    """Cumulative cases against those still free of the event, under `censoring_weights`."""
+    if (sides := _cases_and_controls(outcomes, day, weights)) is None:
+        return None
+    cases, controls = sides
+    rank = _ranks(risk)
+    outranked = _weight_below(rank, controls) + np.bincount(rank, controls)[rank] / 2
+    outranking = 1 - _weight_below(rank, cases) - np.bincount(rank, cases)[rank] / 2
+    return Tally(cases * outranked + controls * outranking, cases + controls)
+
+
+def roc(risk: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray | None:
+    """The true positive rate at each of FALSE_POSITIVE_RATES."""
+    if _cases_and_controls(outcomes, day, weights) is None:
+        return None
+    false, true, _ = roc_curve(outcomes.time <= day, _ranks(risk), sample_weight=weights)
+    return np.interp(FALSE_POSITIVE_RATES, false, true)
+
+
+def brier(survival: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> Tally:
+    loss = weights * ((outcomes.time > day) - survival) ** 2
+    return Tally(loss / len(loss), np.full(len(loss), 1 / len(loss)))

@@ -1,0 +1,43 @@
+"""What a model gives whether it was just fitted or is being validated: predictions, nomogram and its file."""
+
+from typing import Any
+
+import pandas as pd
+
+from histosurv.survival.frozen import FrozenModel, prediction_table
+from histosurv.survival.nomogram import nomogram, tick_rows
+from histosurv.survival.performance import Judged
+from histosurv.survival.results import Results
+from histosurv.survival.settings import SurvivalSettings
+
+
+def add_model_files(
+    frozen: FrozenModel,
+    table: pd.DataFrame,
+    settings: SurvivalSettings,
+    cohorts: list[Judged],
+    results: Results,
+) -> dict[str, Any]:
+    """Returns the keys of `models` in summary.json that both cases share."""
+    pipeline, horizons = frozen.pipeline, settings.horizons_years
+    results.documents["model"] = frozen.model_dump(mode="json")
+    reached = pipeline.reached(horizons)
+    for years in sorted(set(horizons) - set(reached)):
+        reason = "no patient that the model learned from was followed that long"
+        results.decline(f"prediction at {years:g} years", reason)
+    if primary := pipeline.primary():
+        results.predictions = prediction_table(pipeline, table, horizons)
+        results.documents["nomogram"] = drawing = nomogram(primary, pipeline.models[primary], horizons)
+        results.add("nomogram", tick_rows(drawing))
+    else:
+        results.decline("nomogram", "no model has a term")
+    return {
+        "names": list(
+            dict.fromkeys(row["model"] for row in results.rows["performance"] if row["model"] != "site_only")
+        ),
+        "primary": primary,
+        "cohorts": {
+            one.name: {"patients": len(one.outcomes), "events": one.outcomes.events} for one in cohorts
+        },
+        "horizons_years": reached,
+    }
