@@ -1,9 +1,16 @@
 """The base of every config section, card and recipe."""
 
+import re
 from difflib import get_close_matches
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
+import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from histosurv.errors import HistosurvError
+
+S = TypeVar("S", bound="Section")
 
 
 class Section(BaseModel):
@@ -13,6 +20,7 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
+        validate_default=True,
         use_attribute_docstrings=True,
         populate_by_name=True,
         serialize_by_alias=True,
@@ -43,3 +51,39 @@ def explain(error: ValidationError) -> str:
         message = problem["msg"].removeprefix("Value error, ")
         lines.append(f"{where}: {message}" if where else message)
     return "\n".join(lines)
+
+
+def load_yaml(model: type[S], path: Path, overrides: dict[str, Any] | None = None) -> S:
+    """Read a YAML (or JSON) file as `model`, with every problem in one error."""
+    try:
+        return model.model_validate(_merged(yaml.load(path.read_bytes(), _Loader) or {}, overrides or {}))
+    except FileNotFoundError:
+        raise HistosurvError(f"{path} does not exist.") from None
+    except yaml.YAMLError as error:
+        raise HistosurvError(f"{path} is not valid YAML: {error}") from None
+    except ValidationError as error:
+        raise HistosurvError(f"{path}:\n{explain(error)}") from None
+
+
+def _merged(values: Any, overrides: Any) -> Any:
+    if isinstance(values, dict) and isinstance(overrides, dict):
+        return values | {key: _merged(values.get(key), value) for key, value in overrides.items()}
+    return values if overrides == {} else overrides
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML would let a repeated key silently replace the first, and read the id `007` as 7."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+    def construct_plain_int(self, node: yaml.ScalarNode) -> int | str:
+        return int(node.value) if re.fullmatch(r"-?(0|[1-9]\d*)", node.value) else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_plain_int)

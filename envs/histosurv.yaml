@@ -1,0 +1,10 @@
+# The whole tool: micromamba create -f envs/histosurv.yaml
+name: histosurv
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - ..

@@ -1,0 +1,58 @@
+"""Nuclei are the peaks of a cell model's first channel."""
+
+from concurrent.futures import Executor
+from functools import partial
+
+import cv2
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from histosurv.inference.windows import WINDOW_PX, Scene, Window, cut_windows, run_window
+from histosurv.models.engine import Model
+
+_SAME_NUCLEUS_UM = 3.0
+# Two windows may put a nucleus on their shared edge a pixel apart, so each looks this far past it.
+_OVERLAP_UM = 1.5
+
+
+def detect_cells(scene: Scene, model: Model, pool: Executor, window_px: int = WINDOW_PX) -> pd.DataFrame:
+    """Each nucleus in tissue, once: `x, y` from the scene's top left corner, `class`, and `score` from 0 to 1.
+
+    `peak` is how sure the model is of a nucleus; `score` is that times how sure it is of the class.
+    """
+    found = pool.map(partial(_find_peaks, scene, model), cut_windows(scene, model.card, window_px))
+    peaks = np.concatenate([np.empty((0, 5), np.float32), *found])
+    peaks = peaks[_keep_highest(peaks[:, :2], peaks[:, 2], _SAME_NUCLEUS_UM / scene.mpp)]
+    cells = pd.DataFrame(peaks, columns=["x", "y", "peak", "class", "score"])
+    cells["class"] = pd.Categorical.from_codes(peaks[:, 3].astype(int), pd.Index(model.card.classes))
+    return cells
+
+
+def _find_peaks(scene: Scene, model: Model, window: Window) -> np.ndarray:
+    logits = run_window(scene, model, window)
+    height = cv2.GaussianBlur(logits.values[0], (3, 3), 0.7)
+    threshold = np.log(model.card.threshold / (1 - model.card.threshold))
+    row, column = np.nonzero((height > threshold) & (height == cv2.dilate(height, np.ones((3, 3), np.uint8))))
+    xy = logits.corner + (np.column_stack([column, row]) + 0.5) * logits.step
+
+    reach = _OVERLAP_UM / scene.mpp
+    low = np.array([window.columns.start, window.rows.start]) * scene.cell_px - reach
+    high = np.array([window.columns.stop, window.rows.stop]) * scene.cell_px + reach
+    keep = ((xy >= low) & (xy < np.minimum(high, scene.shape[::-1]))).all(axis=1)
+    cell = (xy[keep] // scene.cell_px).astype(int)
+    keep[keep] = scene.tissue[cell[:, 1], cell[:, 0]]
+    row, column, xy = row[keep], column[keep], xy[keep]
+
+    peak = 1 / (1 + np.exp(-height[row, column]))
+    naming = logits.values[1:, row, column]
+    certainty = 1 / np.exp(naming - naming.max(axis=0)).sum(axis=0)
+    return np.column_stack([xy, peak, naming.argmax(axis=0), peak * certainty]).astype(np.float32)
+
+
+def _keep_highest(xy: np.ndarray, heights: np.ndarray, radius: float) -> np.ndarray:
+    """Which points have no higher one within `radius`. Of equals, the first stays."""
+    first, second = KDTree(xy, balanced_tree=False).query_pairs(radius, output_type="ndarray").T
+    keep = np.ones(len(xy), bool)
+    keep[np.where(heights[first] >= heights[second], second, first)] = False
+    return keep

@@ -1,0 +1,37 @@
+"""The command line that every rule's script shares."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from histosurv.errors import HistosurvError
+from histosurv.runs.run import Run
+
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    run: Run
+    number: int
+    """Which slide, shard or endpoint of the plan."""
+    threads: int = 1
+    attempt: int = 1
+
+
+def enter(work: Callable[[Job], None]) -> None:
+    parser = argparse.ArgumentParser(description=work.__doc__)
+    parser.add_argument("run")
+    parser.add_argument("number", type=int)
+    parser.add_argument("threads", type=int)
+    parser.add_argument("attempt", type=int, nargs="?", default=1)
+    given = parser.parse_args()
+    # Jobs split their work over threads themselves; a library's own would only fight them for the cores.
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+    try:
+        work(Job(Run(Path.cwd(), given.run), given.number, given.threads, given.attempt))
+    except HistosurvError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,79 @@
+"""The measure job: Dask spreads the stale slides over local processes or an existing scheduler."""
+
+import traceback
+from functools import lru_cache, partial
+from pathlib import Path
+
+from histosurv.annotations.read import read_annotations
+from histosurv.errors import HistosurvError, SlideError
+from histosurv.jobs.entry import Job
+from histosurv.measures.slide import Predictions, measure_slide
+from histosurv.runs.inputs import Inputs, SlideInput
+from histosurv.runs.ledger import Ledger, Verdict
+from histosurv.runs.run import Run
+from histosurv.runs.steps import SlideSteps, slide_steps
+from histosurv.slides.store import Store
+
+# Starting a process costs about as much as measuring this many small slides, or one of this size.
+_SLIDES_A_PROCESS, _MEGABYTES_A_PROCESS = 25, 200
+
+
+def measure(job: Job) -> None:
+    """Measure the slides whose measures are out of date."""
+    import dask
+
+    plan, unfinished = job.run.plan, job.run.unfinished()
+    slides = [index for index in plan.measure if index not in unfinished]
+    tasks = [dask.delayed(_measure_one)(str(job.run.root), job.run.name, index) for index in slides]
+    megabytes = sum(plan.inputs.slides[index].megabytes for index in slides)
+    workers = min(
+        job.threads, len(slides), int(len(slides) / _SLIDES_A_PROCESS + megabytes / _MEGABYTES_A_PROCESS)
+    )
+    if address := plan.inputs.config.dask_scheduler:
+        from distributed import Client
+
+        with Client(address) as client:
+            client.gather(client.compute(tasks))
+    else:
+        dask.compute(
+            *tasks, scheduler="processes" if workers > 1 else "synchronous", num_workers=workers, chunksize=1
+        )
+
+
+_open_run = lru_cache(maxsize=1)(Run)
+
+
+def _measure_one(root: str, run_name: str, index: int) -> None:
+    run = _open_run(Path(root), run_name)
+    inputs = run.plan.inputs
+    slide, ledger = inputs.slides[index], Ledger(inputs.results)
+    steps = slide_steps(inputs, slide)
+    confirm = partial(inputs.confirm, [slide.annotations] if slide.annotations else [])
+    try:
+        run.make(ledger, steps.measure, partial(_build, inputs, slide, steps, ledger), confirm)
+    except (OSError, MemoryError, HistosurvError):
+        raise
+    except Exception as error:  # noqa: BLE001 - our own fault on one slide must not cost the cohort its report
+        traceback.print_exc()
+        run.note_unfinished(index, f"Scoring raised {type(error).__name__}; the measure job's log has it.")
+    run.note_progress("measure", index)
+
+
+def _build(
+    inputs: Inputs, slide: SlideInput, steps: SlideSteps, ledger: Ledger, folder: Path
+) -> Verdict | None:
+    earlier = {done.status: done.reason for step in steps.measure.upstream if (done := ledger.current(step))}
+    if "failed" in earlier:
+        return Verdict(status="failed", reason=earlier["failed"])
+    config, results = inputs.config, inputs.results
+    store = Store(results / steps.tile.folder)
+    tissue, cells = (results / steps.infer[role].folder for role in ("tissue", "cells"))
+    predictions = earlier.get("skipped") or Predictions.read(tissue, cells)
+    try:
+        annotations = read_annotations(slide.annotations, config.annotations) if slide.annotations else None
+        measure_slide(store, predictions, annotations, config.til, config.qc.exclude, folder)
+    except HistosurvError as error:
+        if slide.annotations:
+            raise SlideError(f"Its annotations cannot be used: {error}") from error
+        raise
+    return None

@@ -1,0 +1,85 @@
+"""The stromal TIL score, from counts and areas that add up over blocks, slides and patients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from histosurv.measures.compartments import Compartments
+from histosurv.measures.settings import TilSettings
+
+# The largest blocks that are still many enough: the larger they are, the less neighbours resemble each other.
+_BLOCKS_UM = (1000, 500, 250, 125)
+_ENOUGH_BLOCKS = 20
+_FEWEST_BLOCKS = 5
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Tally:
+    tumor_mm2: float
+    tumor_lymphocytes: int
+    block_mm2: list[float]
+    """The scored stroma in each block that has any."""
+    block_lymphocytes: list[int]
+
+
+def count(compartments: Compartments, lymphocytes: np.ndarray, cell_um: float) -> Tally:
+    """`lymphocytes` has a row for each: the row and column of its map cell."""
+    cell_mm2 = cell_um**2 / 1e6
+    where = tuple(lymphocytes.T)
+    for block_um in _BLOCKS_UM:
+        side = round(block_um / cell_um)
+        stroma = compartments.stroma
+        bands = np.array([stroma[top : top + side].sum(axis=0) for top in range(0, len(stroma), side)])
+        cells = np.add.reduceat(bands, np.arange(0, stroma.shape[1], side), axis=1)
+        if np.count_nonzero(cells) >= _ENOUGH_BLOCKS:
+            break
+    counts = np.zeros_like(cells)
+    np.add.at(counts, tuple((lymphocytes[compartments.stroma[where]] // side).T), 1)
+    return Tally(
+        tumor_mm2=int(np.count_nonzero(compartments.tumor)) * cell_mm2,
+        tumor_lymphocytes=int(compartments.tumor[where].sum()),
+        block_mm2=(cells[cells > 0] * cell_mm2).tolist(),
+        block_lymphocytes=counts[cells > 0].tolist(),
+    )
+
+
+def pool(tallies: Sequence[Tally]) -> Tally:
+    return Tally(
+        sum(tally.tumor_mm2 for tally in tallies),
+        sum(tally.tumor_lymphocytes for tally in tallies),
+        [area for tally in tallies for area in tally.block_mm2],
+        [number for tally in tallies for number in tally.block_lymphocytes],
+    )
+
+
+def score(tally: Tally, settings: TilSettings) -> dict[str, float | str]:
+    """The TIL columns of a slide or a patient. One that cannot be measured is left out, and `til_note` says why."""
+    areas, counts = np.array(tally.block_mm2), np.array(tally.block_lymphocytes)
+    stroma_mm2, lymphocytes = float(areas.sum()), int(counts.sum())
+    row: dict[str, float | str] = {"tumor_mm2": tally.tumor_mm2, "stroma_mm2": stroma_mm2, "til_note": ""}
+    if not tally.tumor_mm2:
+        return row | {"til_note": "no tumour was found"}
+    row |= {
+        "lymphocytes": lymphocytes,
+        "tumor_lymphocytes": tally.tumor_lymphocytes,
+        "tumor_til_density": tally.tumor_lymphocytes / tally.tumor_mm2,
+    }
+    if stroma_mm2 < settings.min_stroma_mm2:
+        return row | {
+            "til_note": f"too little stroma: {stroma_mm2:.2g} of the {settings.min_stroma_mm2:g} mm² needed"
+        }
+    row |= {
+        "til_density": lymphocytes / stroma_mm2,
+        "til_score": _percent(lymphocytes / stroma_mm2, settings),
+    }
+    if len(areas) < _FEWEST_BLOCKS:
+        return row | {"til_note": "the stroma lies in too few blocks for an interval"}
+    draws = np.random.default_rng(0).integers(len(areas), size=(_RESAMPLES, len(areas)), dtype=np.int32)
+    low, high = np.quantile(counts[draws].sum(axis=1) / areas[draws].sum(axis=1), [0.025, 0.975])
+    return row | {"til_score_low": _percent(low, settings), "til_score_high": _percent(high, settings)}
+
+
+def _percent(per_mm2: float, settings: TilSettings) -> float:
+    return min(100 * float(per_mm2) * settings.lymphocyte_um2 / 1e6, 100.0)

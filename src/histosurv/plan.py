@@ -1,0 +1,56 @@
+"""What has to be done: wanted keys against stored ones. `run`, `status` and plain `snakemake` all ask here."""
+
+import heapq
+from typing import Literal
+
+from histosurv.runs.inputs import Inputs
+from histosurv.runs.ledger import Ledger
+from histosurv.runs.steps import Steps
+from histosurv.settings import Section
+
+_SLIDES_A_SHARD = 50
+
+
+class Plan(Section):
+    """The stale work. Slides and endpoints are given by their place in `inputs`."""
+
+    format: Literal[1] = 1
+    inputs: Inputs
+    tile: list[int]
+    shards: list[list[int]]
+    measure: list[int]
+    cohort: bool
+    folds: list[int]
+    survival: list[int]
+    report: bool
+    """The report comes last, so it is stale whenever anything is."""
+
+
+def plan(inputs: Inputs) -> Plan:
+    """Reads `results/`, and changes nothing."""
+    steps, current = Steps(inputs), Ledger(inputs.results).current
+    slides = list(enumerate(steps.slides))
+    infer = [index for index, slide in slides if not all(map(current, slide.infer.values()))]
+    shards = inputs.config.shards or -(-len(infer) // _SLIDES_A_SHARD)
+    return Plan(
+        inputs=inputs,
+        tile=[index for index, slide in slides if not current(slide.tile)],
+        shards=share_evenly({index: inputs.slides[index].megabytes for index in infer}, shards),
+        measure=[index for index, slide in slides if not current(slide.measure)],
+        cohort=not current(steps.cohort),
+        folds=[index for index, step in enumerate(steps.folds.values()) if not current(step)],
+        survival=[index for index, step in enumerate(steps.survival.values()) if not current(step)],
+        report=not current(steps.report),
+    )
+
+
+def share_evenly(sizes: dict[int, float], shares: int) -> list[list[int]]:
+    """From the largest down, each goes to the share that has least so far."""
+    heap: list[tuple[float, int, int, list[int]]] = [
+        (0.0, 0, number, []) for number in range(min(shares, len(sizes)))
+    ]
+    for index in sorted(sizes, key=lambda index: -sizes[index]):
+        total, count, number, members = heap[0]
+        members.append(index)
+        heapq.heapreplace(heap, (total + sizes[index], count + 1, number, members))
+    return [sorted(members) for *_, members in sorted(heap, key=lambda share: share[2])]

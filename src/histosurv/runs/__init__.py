@@ -1,0 +1,1 @@
+"""Keeping results true across runs: inputs, keys, finished results, and the run in progress."""

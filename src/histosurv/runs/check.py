@@ -1,0 +1,76 @@
+"""Everything that can be found wrong with a project before any compute."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from histosurv.annotations.read import read_annotations
+from histosurv.config import CONFIG, Config, read_config
+from histosurv.errors import HistosurvError, SlideError
+from histosurv.measures import columns
+from histosurv.models.card import read_card
+from histosurv.runs.gather import Problems, gather
+from histosurv.runs.inputs import Inputs, SlideInput
+from histosurv.slides.scale import store_reduction
+
+
+def check_project(root: Path, say: Callable[[str], None]) -> None:
+    """Say what was found, then raise every problem at once."""
+    problems = Problems(limit=None)
+    config = Config()
+    with problems.noting():
+        config = read_config(root)
+    if not (root / CONFIG).is_file():
+        problems.raise_any()
+    sound = not problems
+    inputs = gather(root, config, problems)
+    for line in check_slides(inputs, problems) + (check_outcomes(inputs, problems) if sound else []):
+        say(line)
+    problems.raise_any()
+
+
+def check_outcomes(inputs: Inputs, problems: Problems) -> list[str]:
+    """Lines that count the clinical table's patients and events."""
+    config = inputs.config
+    if not config.endpoints:
+        return ["No clinical table: the report will end at the measures."]
+    from histosurv.survival.stage import check_inputs
+
+    patients = list(dict.fromkeys(slide.patient_id for slide in inputs.slides))
+    with problems.noting():
+        return check_inputs(
+            config.clinical, config.survival, inputs.root, patients or None, list(columns.PATIENTS)
+        )
+    return []
+
+
+def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
+    """Opens each slide's header and annotations."""
+    cards = [read_card(folder) for folder in inputs.models.values()]
+    for slide in inputs.slides:
+        with problems.noting():
+            try:
+                mpp = _store_scale(slide)
+                for card in cards if slide.stain == "HE" else []:
+                    card.require_scale(mpp)
+                if slide.annotations:
+                    read_annotations(slide.annotations, inputs.config.annotations)
+            except HistosurvError as error:
+                raise SlideError(f"Slide `{slide.slide_id}` would fail: {error}") from None
+    if unknown := set(inputs.config.qc.trust_stain) - {slide.slide_id for slide in inputs.slides}:
+        problems.append(f"qc.trust_stain: no slide is called {', '.join(sorted(unknown))}.")
+    patients = len({slide.patient_id for slide in inputs.slides})
+    return [
+        f"{len(inputs.slides)} slides of {patients} patients; the networks will run on {inputs.device}."
+    ] + [
+        f"The weights of the model `{card.name}` are for non-commercial use only ({card.licence})."
+        for card in cards
+        if card.commercial_use is False
+    ]
+
+
+def _store_scale(slide: SlideInput) -> float:
+    from histosurv.slides.open import open_slide, settle_scale
+
+    with open_slide(slide.path) as opened:
+        mpp = settle_scale(opened, slide.mpp)
+    return mpp * store_reduction(mpp)

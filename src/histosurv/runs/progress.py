@@ -1,0 +1,35 @@
+"""Lines that say how far a run is, how fast it goes and how long it has left."""
+
+import threading
+import time
+from contextlib import suppress
+
+from histosurv.runs.run import Run
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 5, 120
+
+
+def progress_line(stage: str, done: int, total: int, seconds: float) -> str:
+    if done == total:
+        return f"{stage}: {done} of {total} slides"
+    left = (total - done) * seconds / done
+    amount = (
+        f"{left:.0f} s" if left < 100 else f"{left / 60:.0f} min" if left < 6000 else f"{left / 3600:.1f} h"
+    )
+    return f"{stage}: {done} of {total} slides, {60 * done / seconds:.1f} a minute, about {amount} left"
+
+
+def watch(run: Run, stop: threading.Event) -> None:
+    """Print until `stop` is set, less often as the run grows long. A stage's clock starts with its first job."""
+    plan, began = run.plan, time.time()
+    totals = {"tile": len(plan.tile), "infer": sum(map(len, plan.shards)), "measure": len(plan.measure)}
+    shown, started = dict.fromkeys(totals, 0), dict.fromkeys(totals, began)
+    while not stop.wait(min(max((time.time() - began) / 20, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)):
+        for stage, total in totals.items():
+            with suppress(OSError):
+                if not (run.logs / stage).exists():
+                    started[stage] = time.time()
+                done = sum(1 for _ in (run.folder / "progress" / stage).iterdir())
+                if done > shown[stage]:
+                    shown[stage] = done
+                    print(progress_line(stage, done, total, time.time() - started[stage]), flush=True)

@@ -1,0 +1,33 @@
+"""Memory and time for each job, from the size of its work. Each retry gets twice as much."""
+
+from math import ceil
+
+from histosurv.plan import Plan
+
+
+def _megabytes(plan: Plan, stage: str, number: int) -> list[float]:
+    slides = {"tile": [number], "measure": plan.measure}.get(stage) or []
+    return [
+        plan.inputs.slides[index].megabytes for index in (plan.shards[number] if stage == "infer" else slides)
+    ]
+
+
+def memory_mb(plan: Plan, stage: str, number: int, attempt: int, threads: int) -> int:
+    largest = max(_megabytes(plan, stage, number), default=0)
+    need = {
+        "tile": 1000 + min(largest, 1500),
+        "infer": (4000 if plan.inputs.device == "cuda" else 1000) + 250 * threads + min(largest, 2000),
+        "measure": 500 + threads * (400 + min(largest, 1200)),
+    }.get(stage, 2000 + len(plan.inputs.slides) / 2)
+    return ceil(need) * 2 ** (attempt - 1)
+
+
+def minutes(plan: Plan, stage: str, number: int, attempt: int, threads: int) -> int:
+    """Several times what the benchmarks take, for slow disks and older processors."""
+    sizes = _megabytes(plan, stage, number)
+    need = {
+        "tile": sum(sizes) / 50,
+        "infer": sum(sizes) / (300 if plan.inputs.device == "cuda" else 8 * threads),
+        "measure": (len(sizes) / 30 + sum(sizes) / 2000) / threads,
+    }.get(stage, 15 + len(plan.inputs.slides) / 100)
+    return ceil(15 + need) * 2 ** (attempt - 1)

@@ -1,0 +1,158 @@
+"""The Snakefile's side of a run: which receipts are wanted, what each job asks for, and the start and end."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from histosurv.config import read_config
+from histosurv.errors import HistosurvError
+from histosurv.plan import Plan, plan
+from histosurv.runs import resources
+from histosurv.runs.check import check_outcomes
+from histosurv.runs.gather import DEVICE_FILE, Problems, gather
+from histosurv.runs.progress import watch
+from histosurv.runs.run import STATE, Run, new_run_name, write_whole
+from histosurv.runs.summary import describe_failed_jobs, describe_project
+
+
+def receipt(stage: str, number: int | str = "{number}", run: str = "{run}") -> str:
+    return f"{STATE}/runs/{run}/{stage}/{number}.done"
+
+
+def log_file(stage: str, suffix: str = "log") -> str:
+    return f"logs/{{run}}/{stage}/{{number}}.{suffix}"
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Snakemake would bury the message under a traceback."""
+    try:
+        yield
+    except HistosurvError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Mend that and run again; no finished result is lost.")
+
+
+class Schedule:
+    """Planning writes nothing, so a dry run is harmless. `start` takes the lock and freezes the plan."""
+
+    def __init__(self, overrides: dict[str, Any], is_main_process: bool) -> None:
+        self.root = Path.cwd()
+        self.run = Run(self.root, new_run_name())
+        self.lock = FileLock(self.root / STATE / "lock", thread_local=False)
+        self.stop = threading.Event()
+        self.plans: dict[str, Plan] = {}
+        self.overrides, self.is_main_process = dict(overrides), is_main_process
+
+    @cached_property
+    def plan(self) -> Plan:
+        with _plain_errors():
+            on_slurm = bool(self.overrides.pop("on_slurm", False))
+            problems = Problems()
+            inputs = gather(self.root, read_config(self.root, self.overrides), problems, on_slurm)
+            problems.raise_any()
+            wanted = plan(inputs)
+            if wanted.survival and wanted.shards:
+                # Better now than after days of networks.
+                check_outcomes(inputs, problems)
+                problems.raise_any()
+        if not wanted.report:
+            print("\n".join(["Nothing to do.", *describe_project(inputs)]))
+        return wanted
+
+    def plan_of(self, wildcards: Any) -> Plan:
+        """A job on another node reads the frozen plan of the run that its receipt names."""
+        if self.is_main_process:
+            return self.plan
+        if wildcards.run not in self.plans:
+            self.plans[wildcards.run] = Run(self.root, wildcards.run).plan
+        return self.plans[wildcards.run]
+
+    def targets(self, _: Any) -> list[str]:
+        return [receipt("report", 0, self.run.name)] if self.is_main_process and self.plan.report else []
+
+    def before(self, stage: str) -> Callable[[Any], list[str]]:
+        """The receipts that a job of this stage waits for."""
+
+        def receipts(wildcards: Any) -> list[str]:
+            wanted = self.plan_of(wildcards)
+            jobs = jobs_before(wanted, stage, int(wildcards.number))
+            return [receipt(*job, wildcards.run) for job in jobs]
+
+        return receipts
+
+    def memory_mb(self, stage: str) -> Callable[..., int]:
+        return lambda wildcards, attempt, threads: resources.memory_mb(
+            self.plan_of(wildcards), stage, int(wildcards.number), attempt, threads
+        )
+
+    def minutes(self, stage: str) -> Callable[..., int]:
+        return lambda wildcards, attempt, threads: resources.minutes(
+            self.plan_of(wildcards), stage, int(wildcards.number), attempt, threads
+        )
+
+    def gpus(self, wildcards: Any) -> int:
+        return int(self.plan_of(wildcards).inputs.device == "cuda")
+
+    def tile_threads(self, cores: int) -> Callable[[Any], int]:
+        """A core for each slide is the most efficient, as long as there are slides for all cores."""
+        return lambda wildcards: min(max(cores // len(self.plan_of(wildcards).tile), 1), 8)
+
+    def start(self) -> None:
+        if not self.plan.report:
+            return
+        with _plain_errors():
+            try:
+                self.lock.acquire(blocking=False)
+            except Timeout:
+                raise HistosurvError(f"Another run is working in {self.root}. Wait for it to end.") from None
+            self.run.begin()
+            if plan(self.plan.inputs) != self.plan:
+                raise HistosurvError("Jobs of an earlier run finished while this one was planned. Run again.")
+            self.run.freeze(self.plan)
+            device = self.plan.inputs.device
+            write_whole(self.plan.inputs.results / DEVICE_FILE, json.dumps({"format": 1, "device": device}))
+        print(
+            f"Of {len(self.plan.inputs.slides)} slides: {len(self.plan.tile)} to tile, "
+            f"{sum(map(len, self.plan.shards))} for the networks ({device}), {len(self.plan.measure)} to measure.",
+            flush=True,
+        )
+        threading.Thread(target=watch, args=(self.run, self.stop), daemon=True).start()
+
+    def finish(self, succeeded: bool) -> None:
+        if not self.lock.is_locked:
+            return
+        self.stop.set()
+        unfinished = self.run.unfinished()
+        print("\n".join(describe_project(self.plan.inputs, unfinished)), flush=True)
+        if not succeeded:
+            advice = "Mend the cause and run again. Every finished result is kept."
+            print("\n".join([*describe_failed_jobs(self.run), advice]), file=sys.stderr)
+        elif unfinished:
+            sys.exit("Some slides are unfinished. Run again to retry them, or set their `include` to no.")
+
+
+def jobs_before(wanted: Plan, stage: str, number: int) -> list[tuple[str, int]]:
+    cohort = [("cohort", 0)] * wanted.cohort
+    match stage:
+        case "infer":
+            return [("tile", slide) for slide in sorted(set(wanted.shards[number]) & set(wanted.tile))]
+        case "measure":
+            return [("infer", shard) for shard in range(len(wanted.shards))]
+        case "cohort":
+            return [("measure", 0)] * bool(wanted.measure)
+        case "folds":
+            return cohort
+        case "survival":
+            return cohort + [("folds", number)] * (number in wanted.folds)
+        case "report":
+            return cohort + [("survival", endpoint) for endpoint in wanted.survival]
+    return []

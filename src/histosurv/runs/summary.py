@@ -1,0 +1,83 @@
+"""What a project has, in words: for `status` and for the end of a run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from histosurv.runs.inputs import Inputs
+from histosurv.runs.ledger import Ledger
+from histosurv.runs.run import Run
+from histosurv.runs.steps import Steps
+
+_MOST_NAMED = 8
+
+
+def describe_project(inputs: Inputs, unfinished: dict[int, str] | None = None) -> list[str]:
+    unfinished = unfinished or {}
+    steps = Steps(inputs)
+    ledger = Ledger.without(inputs.results, steps, unfinished)
+    done, explained, stale = 0, [], defaultdict(list)
+    for index, (slide, own) in enumerate(zip(inputs.slides, steps.slides, strict=True)):
+        result = ledger.current(own.measure)
+        if result and result.status == "ok":
+            done += 1
+        elif result:
+            explained.append(f"  failed: {slide.slide_id}: {result.reason}")
+        elif index in unfinished:
+            explained.append(f"  unfinished: {slide.slide_id}: {unfinished[index]}")
+        else:
+            first = next(step for step in own.all() if not ledger.current(step))
+            stale[f"to {first.stage} ({ledger.why_stale(first)})"].append(slide.slide_id)
+
+    counts = {
+        "done": done,
+        "failed": sum(line.startswith("  failed") for line in explained),
+        "unfinished": sum(line.startswith("  unfinished") for line in explained),
+        "out of date": sum(map(len, stale.values())),
+    }
+    lines = [
+        "Slides: "
+        + ", ".join(f"{number} {state}" for state, number in counts.items() if number or state == "done")
+    ]
+    lines += explained + [f"  {len(names)} {why}: {_some(names)}" for why, names in stale.items()]
+    for step in (steps.cohort, *steps.survival.values(), steps.report):
+        if not ledger.current(step):
+            lines.append(f"results/{step.folder} is out of date ({ledger.why_stale(step)})")
+    if left := list(_left_behind(inputs)):
+        lines.append(f"No longer part of the project, and safe to delete: {', '.join(left)}")
+    if ledger.current(steps.report):
+        lines.append(f"Report: {inputs.results / 'report' / 'index.html'}")
+    return lines
+
+
+def describe_failed_jobs(run: Run) -> list[str]:
+    """A job that has a log but no receipt failed. The log's last line says why."""
+    lines = []
+    for log in sorted(run.logs.glob("*/*.log")):
+        stage = log.parent.name
+        if not (run.folder / stage / f"{log.stem}.done").exists():
+            what = (
+                f"tiling {run.plan.inputs.slides[int(log.stem)].slide_id}"
+                if stage == "tile"
+                else f"the {stage} job"
+            )
+            said = log.read_text(errors="replace").strip()
+            cause = said.partition("Error: ")[2] if said.startswith("Error: ") else said.rpartition("\n")[2]
+            lines.append(
+                f"Stopped: {what}: {cause or 'it was killed, or could not write its log'} (see {log})"
+            )
+    return lines
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
+
+
+def _left_behind(inputs: Inputs) -> Iterator[str]:
+    slides = {slide.slide_id for slide in inputs.slides}
+    wanted = dict.fromkeys(("tiles", "predictions", "slides"), slides)
+    for parent, names in (
+        wanted | dict.fromkeys(("folds", "survival"), set(inputs.config.endpoints))
+    ).items():
+        for folder in sorted((inputs.results / parent).glob("[!.]*")):
+            if folder.name not in names:
+                yield f"results/{parent}/{folder.name}"

@@ -1,0 +1,74 @@
+"""What every reader gives: a pyramid of tiles, with a scale."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from histosurv.errors import SlideError
+
+WHITE = 255
+
+
+class Level(ABC):
+    """One resolution of a slide. Shapes are (height, width)."""
+
+    downsample: int
+    shape: tuple[int, int]
+    tile: tuple[int, int]
+
+    @abstractmethod
+    def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
+        """A tile as RGB, `shrink` times smaller. None where nothing was scanned; SlideError if it is corrupt."""
+
+    def jpeg(self, row: int, column: int) -> bytes | None:
+        """The tile as a JPEG file that stands alone, where the slide holds it as one."""
+        return None
+
+
+@dataclass(frozen=True)
+class Slide:
+    levels: list[Level]
+    """Finest first. Each downsample is a power of two."""
+    mpp: tuple[float, float] | None
+    scanner: str
+    origin: tuple[int, int] = (0, 0)
+    """Where the scanned area, which is all that the levels show, starts in level 0: x and y."""
+    has_color_profile: bool = False
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Blame the slide for whatever a parser raises on its bytes, but never for a fault of the machine."""
+    try:
+        yield
+    except (SlideError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno not in (None, 22):  # a wild offset is EINVAL
+            raise
+        raise SlideError(f"{what} ({error}). Copy or scan the slide again.") from error
+
+
+def shrink_pixels(pixels: np.ndarray, factor: int) -> np.ndarray:
+    """The mean of each square of `factor` pixels. Squares that the edge cuts repeat it."""
+    if factor == 1:
+        return pixels
+    below, right = (-side % factor for side in pixels.shape[:2])
+    if below or right:
+        pixels = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE)
+    size = (pixels.shape[1] // factor, pixels.shape[0] // factor)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def on_glass(pixels: np.ndarray) -> np.ndarray:
+    """RGB from RGB or RGBA. What is transparent was not scanned, and shows white."""
+    if pixels.shape[2] == 3:
+        return pixels
+    rgb = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    if pixels[..., 3].min() == 255:
+        return rgb
+    return WHITE - cv2.multiply(WHITE - rgb, cv2.merge([pixels[..., 3]] * 3), scale=1 / 255)

@@ -1,0 +1,134 @@
+"""A slide's store: the tissue's pixels, what each map cell holds, and a preview. See docs/results.md."""
+
+from contextlib import ExitStack
+from enum import IntFlag
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import simplejpeg
+import zarr
+
+from histosurv.settings import Section
+from histosurv.slides.codec import JpegCodec
+from histosurv.slides.shards import ShardReader, ShardWriter
+from histosurv.slides.slide import WHITE
+from histosurv.slides.view import paste
+
+GROUP = "slide.zarr"
+PREVIEW = "preview.jpg"
+_SHARD_PX = 32768
+
+
+class Mark(IntFlag):
+    """The bits of the store's `marks` map."""
+
+    TISSUE = 1
+    INK = 2
+    BLUR = 4
+    FOLD = 8
+    UNREADABLE = 16
+
+
+class Facts(Section):
+    """The group's attributes."""
+
+    format: Literal[1] = 1
+    slide_mpp: float
+    reduction: int
+    """Level-0 pixels for each of the store's."""
+    origin: tuple[int, int]
+    """The store's top left corner in level 0: x and y."""
+    cell_px: int
+    preview_px: float
+    """The store's pixels for each of the preview's."""
+    shards: list[tuple[int, int]]
+    scanner: str
+    color_profile: Literal["none", "ignored"]
+    color: tuple[float, float, float] | None
+    stain_problem: str | None
+
+    @property
+    def mpp(self) -> float:
+        return self.slide_mpp * self.reduction
+
+    @property
+    def cell_um(self) -> float:
+        return self.mpp * self.cell_px
+
+
+def create_image(folder: Path, shape: tuple[int, int], chunk: tuple[int, int]) -> ShardWriter:
+    down, across = (min(-(-side // step), _SHARD_PX // step) for side, step in zip(shape, chunk, strict=True))
+    zarr.create_group(folder / GROUP).create_array(
+        "image",
+        shape=(*shape, 3),
+        dtype="uint8",
+        chunks=(*chunk, 3),
+        shards=(down * chunk[0], across * chunk[1], 3),
+        serializer=JpegCodec(),
+        compressors=None,
+        fill_value=WHITE,
+        chunk_key_encoding={"name": "default", "separator": "."},
+        dimension_names=("y", "x", "rgb"),
+    )
+    return ShardWriter(folder / GROUP / "image", (down, across))
+
+
+def finish_store(folder: Path, facts: Facts, marks: np.ndarray, preview: np.ndarray) -> None:
+    group = zarr.open_group(folder / GROUP, mode="r+")
+    group.attrs.update(facts.model_dump(mode="json"))
+    group.create_array(
+        "marks", data=marks, chunks=marks.shape, chunk_key_encoding={"name": "default", "separator": "."}
+    )
+    (folder / PREVIEW).write_bytes(simplejpeg.encode_jpeg(preview, 80, colorsubsampling="420"))
+
+
+class Store(ExitStack):
+    """A store for reading. `read` needs the `with` block; the rest does not."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        self.group = zarr.open_group(folder / GROUP, mode="r")
+        self.facts = Facts.model_validate(self.group.attrs.asdict())
+        self.mpp, self.cell_px = self.facts.mpp, self.facts.cell_px
+
+    def __enter__(self) -> Self:
+        image = zarr.open_array(self.folder / GROUP / "image", mode="r")
+        assert image.shards
+        self.shape, self.chunk = (image.shape[0], image.shape[1]), image.chunks[:2]
+        grid = (image.shards[0] // self.chunk[0], image.shards[1] // self.chunk[1])
+        self.chunks = self.enter_context(ShardReader(self.folder / GROUP / "image", grid, self.facts.shards))
+        return self
+
+    @cached_property
+    def marks(self) -> np.ndarray:
+        return np.asarray(zarr.open_array(self.folder / GROUP / "marks", mode="r")[:])
+
+    def marked(self, mark: Mark) -> np.ndarray:
+        return (self.marks & np.uint8(mark)) > 0
+
+    @cached_property
+    def tissue(self) -> np.ndarray:
+        return self.marked(Mark.TISSUE)
+
+    def preview(self) -> np.ndarray:
+        return simplejpeg.decode_jpeg((self.folder / PREVIEW).read_bytes())
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        pixels = np.full((rows.stop - rows.start, columns.stop - columns.start, 3), WHITE, np.uint8)
+        height, width = self.chunk
+        for row, column in product(
+            range(rows.start // height, -(-rows.stop // height)),
+            range(columns.start // width, -(-columns.stop // width)),
+        ):
+            if data := self.chunks.get(row, column):
+                paste(
+                    pixels,
+                    simplejpeg.decode_jpeg(data),
+                    row * height - rows.start,
+                    column * width - columns.start,
+                )
+        return pixels

@@ -1,0 +1,103 @@
+"""From a slide to its store: an overview finds the tissue, and only the tissue is decoded in full."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from histosurv.errors import SlideError
+from histosurv.quality.focus import find_blur
+from histosurv.quality.folds import find_folds
+from histosurv.quality.ink import find_ink
+from histosurv.quality.stain import is_darkfield, stain_problem, tissue_color
+from histosurv.quality.tissue import find_tissue, glass_color
+from histosurv.slides.chunks import Chunker, Gaps
+from histosurv.slides.open import open_slide, settle_scale
+from histosurv.slides.scale import cell_pixels, store_reduction
+from histosurv.slides.slide import Slide, shrink_pixels
+from histosurv.slides.store import Facts, Mark, create_image, finish_store
+from histosurv.slides.view import Box, View, map_blocks
+
+MAX_UNREADABLE_SHARE = 0.05
+PREVIEW_PX = 2000
+_FEWEST_CELLS = 4
+
+
+def tile_slide(path: Path, mpp: float | None, folder: Path, threads: int) -> bool:
+    """Write the store into `folder`. True if some tiles were corrupt, but few enough to be masked."""
+    with open_slide(path) as slide:
+        slide_mpp = settle_scale(slide, mpp)
+        view = View(slide, store_reduction(slide_mpp))
+        store_mpp = slide_mpp * view.reduction
+        cell_px = cell_pixels(store_mpp)
+        cell_um = cell_px * store_mpp
+        if min(view.shape) < _FEWEST_CELLS * cell_px:
+            raise SlideError(
+                f"The image is only {min(view.shape) * store_mpp:.0f} µm across: too small to analyse."
+            )
+        overview, preview, preview_px, gaps = _survey(slide, view, cell_px, threads)
+        if is_darkfield(overview):
+            raise SlideError(
+                "The background is dark, as in a fluorescence scan. Only brightfield can be analysed."
+            )
+        glass = glass_color(overview)
+        tissue = find_tissue(overview, glass, cell_um)
+        # A cell that the image's edge cuts would count in full as area, but hold only part of its nuclei.
+        tissue[view.shape[0] // cell_px :] = tissue[:, view.shape[1] // cell_px :] = False
+        chunker = Chunker(view, tissue, cell_px, store_mpp)
+        with create_image(folder, view.shape, chunker.chunk) as writer:
+            gaps.add(chunker.write(writer, threads))
+
+    unreadable = _on_map(gaps.corrupt, tissue.shape, cell_px * view.reduction)
+    tissue &= ~(unreadable | _on_map(gaps.absent, tissue.shape, cell_px * view.reduction))
+    if unreadable.sum() > MAX_UNREADABLE_SHARE * (tissue.sum() + unreadable.sum()):
+        raise SlideError(
+            f"{unreadable.sum() * cell_um**2 / 1e6:.3g} mm² cannot be decoded, more than {MAX_UNREADABLE_SHARE:.0%} "
+            "of the tissue. Copy or scan the slide again."
+        )
+    marks = tissue * np.uint8(Mark.TISSUE) | unreadable * np.uint8(Mark.UNREADABLE)
+    ink = find_ink(overview, glass, cell_um)
+    marks |= ink * np.uint8(Mark.INK)
+    clean = tissue & ~ink
+    marks |= find_blur(chunker.statistics, overview, clean, cell_um, store_mpp) * np.uint8(Mark.BLUR)
+    marks |= find_folds(chunker.statistics, overview, clean, glass, cell_um) * np.uint8(Mark.FOLD)
+    facts = Facts(
+        slide_mpp=slide_mpp,
+        reduction=view.reduction,
+        origin=slide.origin,
+        cell_px=cell_px,
+        preview_px=preview_px,
+        shards=sorted(writer.shards),
+        scanner=slide.scanner,
+        color_profile="ignored" if slide.has_color_profile else "none",
+        color=tissue_color(overview, clean) if clean.any() else None,
+        stain_problem=stain_problem(overview, clean, glass),
+    )
+    finish_store(folder, facts, marks, preview)
+    return bool(gaps.corrupt)
+
+
+def _survey(
+    slide: Slide, store: View, cell_px: int, threads: int
+) -> tuple[np.ndarray, np.ndarray, float, Gaps]:
+    """The slide on the map grid, and as a preview with the store pixels to each of its own."""
+    step = 1
+    while step < cell_px and max(store.shape) > 2 * PREVIEW_PX * step:
+        step *= 2
+    view = View(slide, store.reduction * step)
+    pixels, gaps = np.empty((*view.shape, 3), np.uint8), Gaps()
+    boxes = view.blocks()
+    for box, block in zip(boxes, map_blocks(view.read, boxes, threads), strict=True):
+        pixels[box] = block.pixels
+        gaps.corrupt += block.corrupt
+    fit = min(PREVIEW_PX / max(view.shape), 1)
+    size = [max(round(side * fit), 1) for side in view.shape[::-1]]
+    preview = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return shrink_pixels(pixels, cell_px // step), preview, step / fit, gaps
+
+
+def _on_map(boxes: list[Box], shape: tuple[int, ...], cell: int) -> np.ndarray:
+    mask = np.zeros(shape, bool)
+    for box in boxes:
+        mask[tuple(slice(span.start // cell, -(-span.stop // cell)) for span in box)] = True
+    return mask

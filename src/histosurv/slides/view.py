@@ -1,0 +1,106 @@
+"""A slide at a power-of-two reduction, read in blocks that decode each of its tiles about once."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import product
+from math import gcd
+from typing import TypeVar
+
+import numpy as np
+
+from histosurv.errors import SlideError
+from histosurv.slides.slide import WHITE, Level, Slide, shrink_pixels
+
+Box = tuple[slice, slice]
+T = TypeVar("T")
+_BLOCK_PX = 2048
+
+
+@dataclass
+class Block:
+    """Pixels, and the parts of the slide that are white because they could not be had, in level-0 pixels."""
+
+    pixels: np.ndarray
+    level: Level
+    absent: list[Box] = field(default_factory=list)
+    corrupt: list[Box] = field(default_factory=list)
+
+
+class View:
+    def __init__(self, slide: Slide, reduction: int) -> None:
+        self.reduction = reduction
+        self.levels = [level for level in slide.levels if level.downsample <= reduction]
+        self.level = self.levels[-1]
+        self.shrink = reduction // self.level.downsample
+        height, width = slide.levels[0].shape
+        self.shape = (-(-height // reduction), -(-width // reduction))
+
+    def blocks(self, unit: tuple[int, int] = (1, 1)) -> list[Box]:
+        """Boxes that cover the view, with sides that are multiples of `unit`."""
+        striped = self.level.tile[1] >= self.level.shape[1]
+        spans = []
+        for limit, tile, step in zip(self.shape, self.level.tile, unit, strict=True):
+            source = tile * max((_BLOCK_PX // 16 if striped else _BLOCK_PX) // tile, 1)
+            side = -(-source // (self.shrink * step)) * step
+            spans.append([slice(start, min(start + side, limit)) for start in range(0, limit, side)])
+        return list(product(*spans))
+
+    def read(self, box: Box) -> Block:
+        """A coarse level's corrupt tile hides much tissue, so there a finer level stands in."""
+        for level in reversed(self.levels):
+            block = _read_level(level, self.reduction // level.downsample, box)
+            if not block.corrupt:
+                break
+        return block
+
+
+def _read_level(level: Level, shrink: int, box: Box) -> Block:
+    # Tiles shrink one by one as far as their sides allow; the assembled block shrinks the rest of the way.
+    first = gcd(shrink, *(tile for tile, side in zip(level.tile, level.shape, strict=True) if tile < side))
+    rest = shrink // first
+    height, width = (-(-tile // first) for tile in level.tile)
+    (top, bottom), (left, right) = (
+        (span.start * rest, min(span.stop * rest, -(-side // first)))
+        for span, side in zip(box, level.shape, strict=True)
+    )
+    block = Block(np.full((max(bottom - top, 1), max(right - left, 1), 3), WHITE, np.uint8), level)
+    for row, column in product(
+        range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
+    ):
+        y, x = row * height, column * width
+        try:
+            tile, missing = level.decode(row, column, first), block.absent
+        except SlideError:
+            tile, missing = None, block.corrupt
+        if tile is None:
+            scale = first * level.downsample
+            missing.append((slice(y * scale, (y + height) * scale), slice(x * scale, (x + width) * scale)))
+        else:
+            paste(block.pixels, tile[:height, :width], y - top, x - left)
+    block.pixels = shrink_pixels(block.pixels, rest)
+    # A level whose size was rounded down is a pixel short of the view.
+    short = [(0, span.stop - span.start - side) for span, side in zip(box, block.pixels.shape, strict=False)]
+    if short != [(0, 0), (0, 0)]:
+        block.pixels = np.pad(block.pixels, [*short, (0, 0)], mode="edge")
+    return block
+
+
+def paste(canvas: np.ndarray, piece: np.ndarray, top: int, left: int) -> None:
+    """Copy onto `canvas` as much of `piece` as lies on it."""
+    part = piece[max(-top, 0) : max(canvas.shape[0] - top, 0), max(-left, 0) : max(canvas.shape[1] - left, 0)]
+    top, left = max(top, 0), max(left, 0)
+    canvas[top : top + part.shape[0], left : left + part.shape[1]] = part
+
+
+def map_blocks(function: Callable[[Box], T], boxes: Iterable[Box], threads: int) -> Iterator[T]:
+    """Results in order, with only a few made ahead, so that a slow disk cannot fill the memory."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[T]] = deque()
+        for box in boxes:
+            pending.append(pool.submit(function, box))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

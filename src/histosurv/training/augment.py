@@ -1,0 +1,44 @@
+"""The ways in which another laboratory's slide could differ: stain, exposure, focus and compression."""
+
+import cv2
+import numpy as np
+import simplejpeg
+
+# Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left over.
+_HAEMATOXYLIN, _EOSIN = np.array([0.65, 0.70, 0.29]), np.array([0.07, 0.99, 0.11])
+_STAINS = np.stack([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN) / 0.65], axis=1)
+_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
+
+
+def restain(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    strength = np.exp(rng.normal(0, [0.25, 0.3, 0.3]))
+    stains = _STAINS + rng.normal(0, 0.07, (3, 3))
+    # Some eosin is taken up everywhere that haematoxylin is, and the other way round.
+    bleed = np.eye(3) + rng.uniform(-0.1, 0.25, (3, 3)) * [[0, 0.6, 0], [1.6, 0, 0], [0, 0, 0]]
+    mixing = stains @ bleed @ np.diag(strength) @ np.linalg.inv(_STAINS)
+    density = np.maximum(cv2.transform(_DENSITY[pixels], mixing), 0)
+    density = density ** np.float32(np.exp(rng.normal(0, 0.15))) + rng.normal(0, 0.03, 3).astype(np.float32)
+    return np.clip(np.exp(-density) * 256 - 0.5, 0, 255).astype(np.uint8)
+
+
+def rescan(pixels: np.ndarray, rng: np.random.Generator, coarsest: float) -> np.ndarray:
+    """Another scanner's sharpness and JPEG. `coarsest` is the most by which its pixels may be larger."""
+    size = pixels.shape[1::-1]
+    draw = rng.random()
+    if draw < 0.2 and coarsest > 1:
+        shrink = 1 / rng.uniform(1, coarsest)
+        small = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(small, size, interpolation=cv2.INTER_CUBIC)
+    elif draw < 0.35:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 0.9))
+    elif draw < 0.65:
+        amount = rng.uniform(0.2, 1.2)
+        pixels = cv2.addWeighted(pixels, 1 + amount, cv2.GaussianBlur(pixels, (0, 0), 1.0), -amount, 0)
+    if rng.random() < 0.3:
+        encoded = simplejpeg.encode_jpeg(pixels, int(rng.integers(50, 95)), colorsubsampling="420")
+        pixels = simplejpeg.decode_jpeg(encoded)
+    return pixels
+
+
+def augment(pixels: np.ndarray, rng: np.random.Generator, coarsest: float) -> np.ndarray:
+    return rescan(restain(pixels, rng) if rng.random() < 0.85 else pixels, rng, coarsest)

@@ -1,0 +1,43 @@
+"""Random crops of labelled images, turned, flipped and rescaled."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """An image at the model's scale, with the task's labels in whatever form its `crop` takes them."""
+
+    pixels: np.ndarray
+    labels: np.ndarray
+
+
+def random_view(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> np.ndarray:
+    """The affine map from an image to a square crop. An image that barely fills it turns by right angles."""
+    size = np.array(shape[1::-1], float)
+    scale = np.exp(rng.uniform(-0.2, 0.2))
+    roomy = size.min() * scale > 1.5 * side
+    angle = rng.uniform(0, 2 * np.pi) if roomy else rng.integers(4) * np.pi / 2
+    if not roomy:
+        scale = max(scale, min(side / size.min(), 1.2))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = scale * turn * [rng.choice([-1, 1]), 1]
+    slack = np.maximum(size - side / scale, 0) / 2
+    centre = (size - 1) / 2 + rng.uniform(-slack, slack)
+    return np.column_stack([linear, (side - 1) / 2 - linear @ centre])
+
+
+def warp_pixels(pixels: np.ndarray, view: np.ndarray, side: int) -> np.ndarray:
+    return cv2.warpAffine(pixels, view, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+
+def warp_labels(labels: np.ndarray, view: np.ndarray, side: int, stride: int) -> np.ndarray:
+    """Labels at the centres of the output's pixels; 0 beyond the image."""
+    return cv2.warpAffine(labels, to_output(view, stride), (side // stride,) * 2, flags=cv2.INTER_NEAREST)
+
+
+def to_output(view: np.ndarray, stride: int) -> np.ndarray:
+    """The same map, onto the network's coarser output."""
+    return (view - [0, 0, (stride - 1) / 2]) / stride

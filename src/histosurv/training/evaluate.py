@@ -1,0 +1,106 @@
+"""Measuring a model on labelled images, through the code that slides go through."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+
+import numpy as np
+import pandas as pd
+
+from histosurv.errors import HistosurvError
+from histosurv.inference.cells import detect_cells
+from histosurv.inference.regions import map_regions
+from histosurv.models.engine import Model
+from histosurv.slides.scale import cell_pixels
+from histosurv.training.dataset import Dataset, Example
+from histosurv.training.metrics import HIT_RADIUS_UM, froc, match_points, overlap
+
+
+class Picture:
+    """An image in memory, all of it taken as tissue."""
+
+    def __init__(self, pixels: np.ndarray, mpp: float) -> None:
+        self.pixels, self.mpp, self.cell_px = pixels, mpp, cell_pixels(mpp)
+        self.shape = (pixels.shape[0], pixels.shape[1])
+        self.tissue = np.ones([-(-side // self.cell_px) for side in self.shape], bool)
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        return self.pixels[rows, columns]
+
+
+def measurable(task: str, dataset: Dataset, split: str) -> list[Example]:
+    """The split's images that have the labels which the task is measured on."""
+    examples = dataset.splits[split]
+    return [one for one in examples if (one.points if task == "cells" else one.mask) is not None]
+
+
+def evaluate(model: Model, dataset: Dataset, pool: Executor, split: str = "test") -> dict[str, float]:
+    """Figures pooled over the split. A class that the split lacks gets none."""
+    examples = measurable(model.card.task, dataset, split)
+    if not examples:
+        labels = "points" if model.card.task == "cells" else "masks"
+        raise HistosurvError(
+            f"{dataset.name} has no `{split}` images with {labels} to measure this model on."
+        )
+    if model.card.task == "cells":
+        return score_cells(examples, [find_cells(model, one, pool) for one in examples], model.card.classes)
+    return _score_regions(model, examples, dataset.mask_labels, pool)
+
+
+def find_cells(model: Model, example: Example, pool: Executor) -> pd.DataFrame:
+    cells = detect_cells(Picture(example.read_pixels(), example.mpp), model, pool)
+    return cells.assign(x=cells["x"] - 0.5, y=cells["y"] - 0.5)
+
+
+def score_cells(
+    examples: Sequence[Example], found: Sequence[pd.DataFrame], classes: list[str]
+) -> dict[str, float]:
+    figures = {}
+    for name in ["any", *classes]:
+        hits, scores, true = [], [], 0
+        for example, cells in zip(examples, found, strict=True):
+            assert example.points is not None
+            ours, theirs = (t if name == "any" else t[t["class"] == name] for t in (cells, example.points))
+            scores.append(ours["peak" if name == "any" else "score"].to_numpy())
+            radius = HIT_RADIUS_UM / example.mpp
+            hits.append(
+                match_points(ours[["x", "y"]].to_numpy(), scores[-1], theirs[["x", "y"]].to_numpy(), radius)
+            )
+            true += len(theirs)
+        if not true:
+            continue
+        hit = np.concatenate(hits)
+        figures[f"f1_{name}"] = overlap(hit.sum(), len(hit), true)
+        if name == "lymphocyte":
+            area_mm2 = sum(one.read_pixels()[..., 0].size * one.mpp**2 for one in examples) / 1e6
+            figures["froc"] = froc(hit, np.concatenate(scores), true, area_mm2)
+            figures["count_ratio_lymphocyte"] = len(hit) / true
+    return figures
+
+
+def _score_regions(
+    model: Model, examples: Sequence[Example], labels: dict[int, str], pool: Executor
+) -> dict[str, float]:
+    classes = model.card.classes
+    confusion = np.zeros((max(labels) + 1, len(classes) + 1), np.int64)
+    for example in examples:
+        picture, mask = Picture(example.read_pixels(), example.mpp), example.read_mask()
+        rows, columns = (np.arange(side) // picture.cell_px for side in picture.shape)
+        predicted = map_regions(picture, model, pool)[np.ix_(rows, columns)]
+        pairs = mask.astype(np.int64) * confusion.shape[1] + predicted
+        confusion += np.bincount(pairs.ravel(), minlength=confusion.size)[: confusion.size].reshape(
+            confusion.shape
+        )
+    figures = {}
+    for index, name in enumerate(classes, 1):
+        true = [value for value, label in labels.items() if label == name]
+        # `not_tumor` says that a pixel is no tumour, and nothing about the other classes.
+        known = [
+            value
+            for value, label in labels.items()
+            if label == f"not_{name}" or (label != "unlabelled" and not label.startswith("not_"))
+        ]
+        if confusion[true].sum():
+            figures[f"dice_{name}"] = overlap(
+                confusion[true, index].sum(), confusion[known, index].sum(), confusion[true].sum()
+            )
+    return figures

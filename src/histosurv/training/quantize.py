@@ -1,0 +1,75 @@
+"""Making the int8 network that the CPU runs."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnxruntime import quantization
+
+from histosurv.models.network import Network
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, batches: Iterable[np.ndarray]) -> None:
+        self.images = (pixels[None] for batch in batches for pixels in batch)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        pixels = next(self.images, None)
+        return None if pixels is None else {"pixels": pixels}
+
+
+def write_int8(network: Network, multiple_px: int, calibration: Iterable[np.ndarray], path: Path) -> None:
+    graph = _export(network, multiple_px)
+    convolutions = [node.name for node in graph.graph.node if node.op_type == "Conv"]
+    with tempfile.TemporaryDirectory() as scratch:
+        onnx.save(graph, Path(scratch) / "float.onnx")
+        quantization.quant_pre_process(
+            Path(scratch) / "float.onnx", Path(scratch) / "fused.onnx", skip_symbolic_shape=True
+        )
+        quantization.quantize_static(
+            Path(scratch) / "fused.onnx",
+            path,
+            _Calibration(calibration),
+            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
+            # Rounded logits would make flat-topped peaks, and the head costs next to nothing.
+            nodes_to_exclude=convolutions[-1:],
+            per_channel=True,
+            # Seven-bit weights cannot overflow on processors without VNNI, so all give the same sums.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.05},
+        )
+
+
+def _export(network: Network, multiple_px: int) -> onnx.ModelProto:
+    example = torch.zeros((1, 4 * multiple_px, 6 * multiple_px, 3), dtype=torch.uint8)
+    sides = {
+        axis: multiple_px * torch.export.Dim(name, min=1) for axis, name in ((1, "rows"), (2, "columns"))
+    }
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter warns of torch's own internals
+        program = torch.onnx.export(
+            network,
+            (example,),
+            input_names=["pixels"],
+            dynamic_shapes=(sides,),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter notes each node's source file, which would put the trainer's folders into the model.
+    for part in (
+        graph.graph,
+        *graph.graph.node,
+        *graph.graph.value_info,
+        *graph.graph.input,
+        *graph.graph.output,
+    ):
+        part.ClearField("metadata_props")
+    return graph

@@ -1,0 +1,20 @@
+rule tile:
+    """One slide to its store."""
+    output:
+        touch(receipt("tile")),
+    log:
+        log_file("tile"),
+    benchmark:
+        log_file("tile", "tsv")
+    retries: ATTEMPTS - 1
+    conda:
+        "../../envs/histosurv.yaml"
+    threads: schedule.tile_threads(workflow.cores)
+    resources:
+        mem_mb=schedule.memory_mb("tile"),
+        runtime=schedule.minutes("tile"),
+        attempt=lambda wildcards, attempt: attempt,
+    params:
+        command=[PYTHON, SCRIPTS / "tile.py"],
+    shell:
+        "{params.command:q} {wildcards.run} {wildcards.number} {threads} {resources.attempt} > {log} 2>&1"
