@@ -1,7 +1,7 @@
 """What a report says, apart from how it looks. Every string is plain text, never markup."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,6 +34,12 @@ class Column:
     title: str
     cells: Sequence[str]
     numeric: bool = False
+
+    def only(self, shown: Iterable[bool]) -> "Column":
+        """Blank in the other rows, where a value would be repeated."""
+        return replace(
+            self, cells=[cell if show else "" for cell, show in zip(self.cells, shown, strict=True)]
+        )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A document as a PDF. reportlab sets the pages, and pypdf lays the vector figures on them."""
+"""A document as a PDF. reportlab sets the pages, and pypdf adds the figures as vectors."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pypdf
+from pypdf.generic import DictionaryObject, NameObject
 from reportlab import platypus
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.units import mm
@@ -28,21 +29,24 @@ from histosurv.report.pdf_blocks import SOFT, WIDTH, paragraph
 
 MARGIN = (A4[0] - WIDTH) / 2
 ROOM_UNDER_HEADING = 40 * mm
+TALLEST_FIGURE = 215 * mm
 
 
 class _FigureSpace(platypus.Flowable):
-    """Keeps room for a figure, and notes where that fell."""
+    """Calls a figure by name on its page. `_attach_figures` then supplies what the name stands for."""
 
-    def __init__(self, figure: Figure) -> None:
+    def __init__(self, figure: Figure, number: int) -> None:
         super().__init__()
+        self.name = NameObject(f"/Figure{number}")
         self.drawing = pypdf.PdfReader(figure.pdf).pages[0]
         width, height = float(self.drawing.mediabox.width), float(self.drawing.mediabox.height)
-        self.scale = min(WIDTH / width, 215 * mm / height)
+        self.scale = min(WIDTH / width, TALLEST_FIGURE / height)
         self.width, self.height = width * self.scale, height * self.scale
 
     def draw(self) -> None:
         self.page = self.canv.getPageNumber() - 1
-        self.corner = self.canv.absolutePosition(0, 0)
+        self.canv.scale(self.scale, self.scale)
+        self.canv.addLiteral(f"{self.name} Do")
 
 
 class _Bookmark(platypus.Flowable):
@@ -83,7 +87,7 @@ class _Story:
                 case Table():
                     yield from pdf_blocks.table(block, self.labels[id(block)])
                 case Figure():
-                    self.spaces.append(_FigureSpace(block))
+                    self.spaces.append(_FigureSpace(block, len(self.spaces)))
                     caption = paragraph(block.caption, "note", f"{self.labels[id(block)]}.")
                     yield platypus.KeepTogether([platypus.Spacer(0, 6), self.spaces[-1], caption])
                 case Gallery():
@@ -126,15 +130,22 @@ def write_pdf(document: Document, path: Path) -> None:
         initialFontName=fonts.REGULAR,
         invariant=True,
     ).build(story.flowables)
-    _lay_figures(pages, story.spaces, document.title).write(path)
-
-
-def _lay_figures(pages: io.BytesIO, spaces: Sequence[_FigureSpace], title: str) -> pypdf.PdfWriter:
     writer = pypdf.PdfWriter(clone_from=pages)
+    _attach_figures(writer, story.spaces)
+    writer.metadata = {"/Title": document.title, "/Creator": "histosurv"}
+    writer.write(path)
+
+
+def _attach_figures(writer: Any, spaces: Sequence[_FigureSpace]) -> None:
+    """As form objects: merging the pages would parse every drawing, which took a quarter of the time."""
     for space in spaces:
-        placing = pypdf.Transformation().scale(space.scale).translate(*space.corner)
-        writer.pages[space.page].merge_transformed_page(space.drawing, placing)
-    for index in sorted({space.page for space in spaces}):
-        writer.pages[index].compress_content_streams()
-    writer.metadata = {"/Title": title, "/Creator": "histosurv"}
-    return writer
+        drawing: Any = space.drawing
+        form = drawing["/Contents"].clone(writer)
+        entries = {
+            "/Subtype": NameObject("/Form"),
+            "/BBox": drawing.mediabox,
+            "/Resources": drawing.raw_get("/Resources").clone(writer),
+        }
+        form.update({NameObject(key): value for key, value in entries.items()})
+        resources = writer.pages[space.page]["/Resources"]
+        resources.setdefault(NameObject("/XObject"), DictionaryObject())[space.name] = form.indirect_reference

@@ -94,7 +94,7 @@ def table(block: Table, label: str) -> Iterator[platypus.Flowable]:
     ]
     rows = [list(row) for row in zip(*cells, strict=True)]
     caption = paragraph(block.caption, "note", f"{label}.")
-    grid = platypus.LongTable(rows, widths, style=style, repeatRows=1, spaceAfter=9)
+    grid = platypus.LongTable(rows, widths, style=style, repeatRows=1, rowSplitRange=(3, -2), spaceAfter=9)
     if len(rows) <= 12:
         yield platypus.KeepTogether([caption, grid])
     else:

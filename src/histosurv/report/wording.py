@@ -29,12 +29,8 @@ def number(value: Any, digits: int = 3) -> str:
     return fixed(value, max(0, digits - 1 - math.floor(math.log10(abs(value)))))
 
 
-def ratio(value: Any) -> str:
-    """A hazard ratio, with more decimals near 1, where "1.00 (1.00–1.00)" would hide the effect."""
-    if pd.isna(value) or not 0.1 <= value < 100:
-        return number(value, 2)
-    distance = abs(value - 1)
-    return fixed(value, 2 if distance >= 0.01 or distance == 0 else 3 if distance >= 0.001 else 4)
+def ratio(value: Any, decimals: int = 2) -> str:
+    return fixed(value, decimals) if 0.05 <= value < 1000 else number(value, 2)
 
 
 def span(low: str, high: str) -> str:
@@ -48,7 +44,14 @@ def estimate(value: Any, low: Any, high: Any, decimals: int = 2) -> str:
 
 
 def hazard_ratio(value: Any, low: Any, high: Any) -> str:
-    return MISSING if pd.isna(value) else f"{ratio(value)} ({span(ratio(low), ratio(high))})"
+    """With enough decimals to show a narrow interval, as for an effect per day or per cell."""
+    if pd.isna(value):
+        return MISSING
+    width = high - low
+    decimals = min(7, max(2, math.ceil(-math.log10(width / 3)))) if 0 < width < 1 else 2
+    if ratio(1, decimals) in (ratio(low, decimals), ratio(high, decimals)):
+        decimals += 1  # shows on which side of 1 the limit lies
+    return f"{ratio(value, decimals)} ({span(ratio(low, decimals), ratio(high, decimals))})"
 
 
 def p_value(p: Any) -> str:
@@ -59,7 +62,7 @@ def p_value(p: Any) -> str:
 
 def p_equals(p: Any, name: str = "p") -> str:
     printed = p_value(p)
-    return f"{name} < {printed[1:]}" if printed.startswith("<") else f"{name} = {printed}"
+    return f"{name}\xa0<\xa0{printed[1:]}" if printed.startswith("<") else f"{name}\xa0=\xa0{printed}"
 
 
 def percent(share: Any, decimals: int = 0) -> str:
@@ -78,9 +81,14 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
+def message(words: Any) -> str:
+    """What another stage wrote for a terminal, with quotation marks for its backticks."""
+    return re.sub(r"`([^`]*)`", r"“\1”", text(words))
+
+
 def sentence(words: str) -> str:
-    """Closes a reason that another stage wrote. It may start with a column's name, so the case stays."""
-    return words if words.endswith((".", "?", "!")) else f"{words}."
+    """A message with a full stop. It may start with a column's name, so the case stays."""
+    return message(words if words.endswith((".", "?", "!")) else f"{words}.")
 
 
 def printable(words: str) -> str:
@@ -103,8 +111,8 @@ def model_name(model: str) -> str:
 
 def cohort_name(cohort: str) -> str:
     known = {"apparent": "apparent", "cross_validated": "cross-validated", "external": "external"}
-    return known.get(cohort, f"held out: {cohort}")
+    return known.get(cohort, f"“{cohort}” split")
 
 
 def cut_value(value: float) -> str:
-    return f"{value:.6g}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:z.4g}"

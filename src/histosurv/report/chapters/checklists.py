@@ -46,11 +46,9 @@ def _places(sections: Sequence[Section]) -> list[tuple[str, str]]:
 
 def _row(item: dict[str, Any], places: list[tuple[str, str]]) -> tuple[str, str, str, str]:
     given = []
-    wanted = item.get("report", {})
-    for pattern, content in wanted.items():
+    for pattern, content in item.get("report", {}).items():
         if found := [label for name, label in places if fnmatchcase(name, pattern)]:
             given.append(f"{content} ({listing(found, 3)}).")
     if not given:
-        rest = item.get("authors") if not wanted else item.get("otherwise")
-        return item["item"], item["asks"], "", rest or "All of it."
-    return item["item"], item["asks"], " ".join(given), item.get("authors", "")
+        return item["item"], item["asks"], "", item.get("otherwise", "All of it.")
+    return item["item"], item["asks"], " ".join(given), item.get("authors", "Nothing.")

@@ -11,6 +11,10 @@ def words(title: str, values: Iterable[Any]) -> Column:
     return Column(title, [wording.text(value) for value in values])
 
 
+def messages(title: str, values: Iterable[Any]) -> Column:
+    return words(title, map(wording.message, values))
+
+
 def numbers(title: str, show: Callable[..., str], *values: Iterable[Any]) -> Column:
     return Column(title, [show(*row) for row in zip(*values, strict=True)], numeric=True)
 

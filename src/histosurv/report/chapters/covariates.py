@@ -29,8 +29,8 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
         return []
     blocks = [*_cox_table(alone, together)]
     for name, terms, caption in (
-        ("univariable", alone, "Each covariate alone."),
-        ("multivariable", together, "All covariates in one model, with no marker."),
+        ("univariable", alone, "Hazard ratios of each covariate alone."),
+        ("multivariable", together, "Hazard ratios of all covariates in one model, with no marker."),
     ):
         if terms["hr"].count():
             blocks.append(figures.add(f"forest-{name}", caption, forest, _forest_rows(terms)))
@@ -92,16 +92,14 @@ def proportional_hazards(files: EndpointFiles) -> list[Section]:
     tests = tests[
         (tests["model"] != "adjusted") | (tests["variable"] == tests["marker"]) | (tests["variable"] == "")
     ]
-    doubtful = tests.loc[tests["p"] < 0.05, "variable"].replace("", "a model as a whole").unique()
-    verdict = (
-        Text(
-            f"The test has p < 0.05 for {listing(doubtful)}. Such a hazard ratio may change with time, and is "
-            "then an average over follow-up. Among many tests, some fall below 0.05 by chance.",
-            "warning",
+    doubtful = sorted(tests.loc[tests["p"] < 0.05, "variable"].unique(), key=lambda name: not name)
+    verdict = "No test in the table has p < 0.05. With few events, that does not prove the assumption."
+    if doubtful:
+        verdict = (
+            f"The test has p < 0.05 for {listing(name or 'a model as a whole' for name in doubtful)}. Such "
+            "a hazard ratio may change with time, and is then an average over follow-up. Among many tests, "
+            "some fall below 0.05 by chance."
         )
-        if len(doubtful)
-        else Text("No test in the table has p < 0.05. With few events, that does not prove the assumption.")
-    )
     columns = [
         words("Model", (f"{t.marker}, adjusted" if t.marker else t.model for t in tests.itertuples())),
         words("Variable", tests["variable"].replace("", "(whole model)")),
@@ -110,4 +108,8 @@ def proportional_hazards(files: EndpointFiles) -> list[Section]:
         numbers("p", p_value, tests["p"]),
     ]
     caption = "Tests of the assumption that each hazard ratio is constant in time."
-    return [Section("Proportional hazards", [verdict, table("proportional-hazards", caption, columns)])]
+    blocks: list[Block] = [
+        Text(verdict, "warning" if doubtful else "body"),
+        table("proportional-hazards", caption, columns),
+    ]
+    return [Section("Proportional hazards", blocks)]

@@ -37,7 +37,8 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     if 0 < len(drawn) < len(markers):
         blocks.append(
             Text(
-                f"Curves are drawn for the {len(drawn)} of {len(markers)} markers with the smallest p. Picked "
+                f"Curves are drawn for the {len(drawn)} of {len(markers)} markers with the smallest p. "
+                "Picked "
                 "that way, they look stronger than they are, and the p in their figures does not allow for "
                 "it: judge them by q in the tables.",
                 "warning",
@@ -68,7 +69,8 @@ def _effects(files: EndpointFiles) -> list[Block]:
     if markers["p"].count():
         blocks += [
             Text(
-                "The main result for a marker is its effect over its whole range, with no cut. A hazard ratio "
+                "The main result for a marker is its effect over its whole range, with no cut. A "
+                "hazard ratio "
                 "below 1 means that higher values go with fewer events."
             ),
             effect_table("markers", "Each marker alone, in a Cox model.", ""),
@@ -159,7 +161,8 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     scan, best = files.rows("cut_scan", marker=marker), files.row("curves", variable=marker, kind="best")
     if best and len(scan):
         caption = (
-            f"The search for a cut of {marker}. The dashed line is the best cut. Curves at a searched cut lie "
+            f"The search for a cut of {marker}. The dashed line is the best cut. Curves at a searched "
+            "cut lie "
             "further apart than they would in new patients, and only the corrected p allows for that."
         )
         values = files.rows("marker_values", marker=marker)["value"].dropna()

@@ -48,7 +48,10 @@ def _slides(cohort: CohortFiles) -> str:
 
 def _tests(files: EndpointFiles) -> Iterator[str]:
     settings, markers = files.settings, files.rows("markers").dropna(subset="p")
-    yield "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median follow-up by its reverse."
+    yield (
+        "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
+        "follow-up by its reverse."
+    )
     if files.rows("curves")["chi2"].count():
         yield "Groups were compared by the log-rank test."
     if files.rows("cox", model="univariable")["hr"].count():
@@ -56,7 +59,10 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
         yield f"Hazard ratios come from Cox models on complete cases, with Efron's method for ties{strata}."
     yield from _scales(files)
     if markers["adjusted_p"].count():
-        yield f"Each marker was also adjusted for {listing(files.summary['covariates'], 99)}, whatever their significance."
+        yield (
+            f"Each marker was also adjusted for {listing(files.summary['covariates'], 99)}, whatever "
+            "their significance."
+        )
     if len(markers) > 1:
         yield f"The p-values of the {len(markers)} markers were adjusted by the Benjamini–Hochberg method."
     if files.row("curves", kind="median"):
@@ -70,12 +76,16 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
     if cut := files.row("cut_points"):
         yield (
             "The best cut was found by the maximally selected log-rank statistic, among cuts with 10–90% of "
-            f"patients at or below, and its p was corrected for the search by {cut.permutations:,.0f} permutations."
+            f"patients at or below, and its p was corrected for the search by {cut.permutations:,.0f} "
+            "permutations."
         )
     if files.row("proportional_hazards"):
         yield "Proportional hazards were checked by the score test of Grambsch and Therneau."
     if files.row("subgroups"):
-        yield f"Markers were tested within the levels of {listing(settings['subgroups'])}, with a test of interaction."
+        yield (
+            f"Markers were tested within the levels of {listing(settings['subgroups'])}, with a test "
+            "of interaction."
+        )
     yield "All tests are two-sided, and all intervals are 95%."
 
 
@@ -106,7 +116,8 @@ def _models(files: EndpointFiles) -> Iterator[str]:
         yield f"Performance was measured by {listing(measures)}."
     if horizons := files.models["horizons_years"]:
         yield (
-            f"The horizons, in years, were {listing((f'{years:g}' for years in horizons), 12)}, with weights for "
+            f"The horizons, in years, were {listing((f'{years:g}' for years in horizons), 12)}, with "
+            "weights for "
             "the inverse probability of censoring."
         )
     if measures:
@@ -115,7 +126,8 @@ def _models(files: EndpointFiles) -> Iterator[str]:
 
 def _frozen() -> Iterator[str]:
     yield (
-        "A frozen model was applied to this cohort with its own imputation, coefficients, baseline hazard and "
+        "A frozen model was applied to this cohort with its own imputation, coefficients, baseline "
+        "hazard and "
         "risk cut-off. Nothing was refitted."
     )
 
@@ -127,15 +139,20 @@ def _development(files: EndpointFiles) -> Iterator[str]:
         rule = {"min": "least deviance", "1se": "the strongest within one standard error of least deviance"}
         yield (
             f"From {count(signature['candidates'], 'candidate')}, one of each pair with an absolute Pearson "
-            f"correlation above {settings['max_correlation']:g} was dropped, and the rest entered a Lasso-Cox "
+            f"correlation above {settings['max_correlation']:g} was dropped, and the rest entered a "
+            "Lasso-Cox "
             f"model, its penalty chosen by {settings['inner_folds']}-fold cross-validation "
-            f"({rule[settings['penalty']]}). A Cox model was refitted on those selected; the signature is its "
+            f"({rule[settings['penalty']]}). A Cox model was refitted on those selected; the signature "
+            "is its "
             "linear predictor."
         )
     elif signature:
         yield f"The signature is the linear predictor of a Cox model on {listing(signature['selected'], 20)}."
         if signature["after_filter"] < signature["candidates"]:
-            yield f"Candidates that were constant, or correlated above {settings['max_correlation']:g} with another, were dropped."
+            yield (
+                f"Candidates that were constant, or correlated above {settings['max_correlation']:g} "
+                "with another, were dropped."
+            )
     if "clinical" in files.models["names"]:
         screen = (
             f", keeping those of univariable p < {settings['screening_p']:g}"
@@ -147,7 +164,8 @@ def _development(files: EndpointFiles) -> Iterator[str]:
         yield "The combined model holds both."
     yield _resampling(files)
     yield (
-        "Every fitted step, from the filling in of missing values to the risk cut-off at the median, used the "
+        "Every fitted step, from the filling in of missing values to the risk cut-off at the median, "
+        "used the "
         f"training patients alone. The baseline hazard is Breslow's. The random seed was {settings['seed']}."
     )
 

@@ -12,14 +12,15 @@ from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import prediction as plots
 from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.plots.nomogram import nomogram
-from histosurv.report.wording import count, cut_value, listing, model_name, number, percent, ratio, years
+from histosurv.report.wording import count, cut_value, listing, model_name, number, percent, years
 
 MOST_SELECTION_BARS = 20
 MEANINGS = {
     "signature": "The signature model uses the markers and features.",
     "clinical": "The clinical model uses the covariates.",
     "combined": "The combined model uses both.",
-    "site_only": "The site-only model knows nothing but where the patient was treated.",
+    "site_only": "The site-only baseline knows nothing but the patient's site. It is cross-validated "
+    "with patients held out, not sites.",
 }
 
 
@@ -27,7 +28,8 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     models = files.models
     if models is None:
         return []
-    blocks: list[Block] = [Text(" ".join(MEANINGS[name] for name in models["names"]))]
+    meanings = " ".join(MEANINGS[name] for name in files.rows("performance")["model"].unique())
+    blocks: list[Block] = [Text(meanings)] if meanings else []
     if origin := models["developed_on"]:
         size = f"{count(origin['patients'], 'patient')} with {count(origin['events'], 'event')}"
         blocks.append(
@@ -84,7 +86,8 @@ def _selection(
     path, errors, choices = files.rows("lasso_path"), files.rows("lasso_cv"), files.rows("selection")
     if len(path) and len(errors):
         caption = (
-            "The Lasso of the final model. The dashed line is the chosen penalty, and the band is one standard "
+            "The Lasso of the final model. The dashed line is the chosen penalty, and the band is one "
+            "standard "
             "error. This cross-validation only chooses the penalty; it is no estimate of performance."
         )
         blocks.append(figures.add("lasso", caption, plots.lasso, path, errors, selected))
@@ -92,7 +95,8 @@ def _selection(
     if len(chosen) and files.models and files.models["folds"] > 1:
         shown = chosen.head(MOST_SELECTION_BARS)
         caption = (
-            f"How often a candidate was chosen, for {len(shown)} of the {len(chosen)} that ever were. Blue ones "
+            f"How often a candidate was chosen, for {len(shown)} of the {len(chosen)} that ever were. "
+            "Blue ones "
             "are in the final model. One that is rarely chosen owes its place to chance."
         )
         blocks.append(figures.add("selection", caption, plots.selection, shown))
@@ -108,7 +112,7 @@ def _coefficients(files: EndpointFiles) -> list[Section]:
         words("Variable", terms["variable"]),
         words("Term", term_names(terms)),
         numbers("Coefficient", lambda value: number(value, 4), terms["coef"]),
-        numbers("Hazard ratio", ratio, terms["hr"]),
+        numbers("Hazard ratio", lambda value: number(value, 4), terms["hr"]),
     ]
     caption = (
         "The final models, fitted with missing values filled in. They are for prediction, not for testing. "

@@ -5,14 +5,25 @@ from typing import Any
 import pandas as pd
 
 from histosurv.report.chapters import curves
-from histosurv.report.chapters.columns import counts, numbers, table, words
+from histosurv.report.chapters.columns import counts, messages, numbers, table, words
 from histosurv.report.document import Block, Column, Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import curves as plots
 from histosurv.report.plots.canvas import FigureFolder
-from histosurv.report.wording import MISSING, count, fixed, listing, number, p_value, sentence, span
+from histosurv.report.wording import (
+    MISSING,
+    count,
+    cut_value,
+    fixed,
+    listing,
+    number,
+    p_value,
+    sentence,
+    span,
+)
 
-TESTS = {"t": "t test", "anova": "analysis of variance", "chi_squared": "chi-squared test"}
+MEAN, MEDIAN = "mean (SD)", "median (quartiles)"
+TESTS = {"t": "Welch's t test", "anova": "analysis of variance", "chi_squared": "the chi-squared test"}
 
 
 def follow_up_sentence(files: EndpointFiles) -> str:
@@ -20,7 +31,7 @@ def follow_up_sentence(files: EndpointFiles) -> str:
     median = summary["median_follow_up_years"]
     follow_up = "not reached" if median is None else f"{number(median, 2)} years"
     return (
-        f"Analysed: {summary['patients']:,} of the {count(summary['patients_read'], 'patient')} read, with "
+        f"{summary['patients']:,} of the table's {count(summary['patients_read'], 'patient')} analysed, with "
         f"{count(summary['events'], 'event')}. Median follow-up was {follow_up}."
     )
 
@@ -45,9 +56,9 @@ def _flow(files: EndpointFiles) -> list[Block]:
             "flow",
             "Patient flow.",
             [
-                words("Step", flow["step"]),
-                counts("Left out", flow["left_out"].where(flow["left_out"] > 0)),
-                counts("Remaining", flow["remaining"]),
+                messages("Step", [*flow["step"], "analysed"]),
+                counts("Left out", [*flow["left_out"].where(flow["left_out"] > 0), None]),
+                counts("Remaining", [*flow["remaining"], summary["patients"]]),
             ],
         )
     ]
@@ -61,40 +72,38 @@ def _baseline(files: EndpointFiles) -> list[Block]:
     baseline = files.rows("baseline")
     if baseline.empty:
         return []
+    # A number takes two lines: its mean, which the test compares, and its median.
+    lines = [[level] if level else [MEAN, MEDIAN] for level in baseline["level"]]
+    baseline = baseline.assign(line=lines).explode("line", ignore_index=True)
     everyone = baseline[baseline["group"] == "all"]
-    keys = everyone[["variable", "level"]]
-    first = ~everyone["variable"].duplicated()
-    caption = "Baseline values: median (quartiles) of a number, and count (%) of a level."
-    if tests := [TESTS[test] for test in everyone["test"].unique() if test]:
-        grouping = next(filter(None, baseline["grouped_by"]), "")
-        caption += f" The groups are by {grouping}; p is from the {' or '.join(tests)}, unadjusted."
-    return [
-        table(
-            "baseline",
-            caption,
-            [
-                words("Variable", everyone["variable"].where(first)),
-                words("Level", everyone["level"]),
-                *(_group(name, rows, keys) for name, rows in baseline.groupby("group", sort=False)),
-                numbers("Missing", _or_blank(lambda n: fixed(n, 0)), everyone["missing"].where(first)),
-                numbers("p", _or_blank(p_value), everyone["p"].where(first)),
-            ],
+    keys, first = everyone[["variable", "line"]], ~everyone["variable"].duplicated()
+    caption = "The patients at baseline."
+    if grouping := everyone["grouped_by"].iloc[0]:
+        caption += " The groups are " + (
+            "the splits." if grouping == "split" else f"{grouping} at its median."
         )
+    if tests := [TESTS[test] for test in everyone["test"].unique() if test]:
+        caption += f" p compares them by {' or '.join(tests)}, and is not adjusted for the number of tests."
+    columns = [
+        words("Variable", everyone["variable"].where(first)),
+        words("Level", everyone["line"]),
+        *(_group(name, rows, keys) for name, rows in baseline.groupby("group", sort=False)),
+        counts("Missing", everyone["missing"]).only(first),
+        numbers("p", p_value, everyone["p"]).only(first),
     ]
-
-
-def _or_blank(show: Any) -> Any:
-    return lambda value: "" if pd.isna(value) else show(value)
+    return [table("baseline", caption, columns)]
 
 
 def _group(name: Any, rows: pd.DataFrame, keys: pd.DataFrame) -> Column:
-    title = f"{'All' if name == 'all' else name} (n = {(rows['n'] + rows['missing']).max():.0f})"
+    title = f"{'All' if name == 'all' else name} (n\xa0=\xa0{(rows['n'] + rows['missing']).max():.0f})"
     return numbers(title, _cell, keys.merge(rows, how="left").itertuples())
 
 
 def _cell(row: Any) -> str:
-    if pd.isna(row.count if row.level else row.median):
+    if pd.isna(row.percent if row.level else row.median):
         return MISSING
     if row.level:
         return f"{row.count:.0f} ({fixed(row.percent, 0)}%)"
-    return f"{number(row.median)} ({span(number(row.q1), number(row.q3))})"
+    if row.line == MEAN:
+        return f"{number(row.mean)} ({number(row.sd)})"
+    return f"{cut_value(row.median)} ({span(cut_value(row.q1), cut_value(row.q3))})"

@@ -41,7 +41,7 @@ def sections(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
 def _tables(files: EndpointFiles, cohorts: list[str]) -> list[Block]:
     assert files.models is not None
     sizes = "; ".join(
-        f"{cohort_name(name)}, {count(size['patients'], 'patient')} with {count(size['events'], 'event')}"
+        f"{cohort_name(name)}, {size['events']:,} events in {count(size['patients'], 'patient')}"
         for name, size in files.models["cohorts"].items()
     )
     apparent = (
@@ -52,7 +52,7 @@ def _tables(files: EndpointFiles, cohorts: list[str]) -> list[Block]:
     captions = {
         "performance": "Performance, with 95% intervals. For C and AUC, 0.5 is chance and 1 is perfect; a "
         f"lower Brier score is better.{apparent} Cohorts: {sizes}.",
-        "gain": "Each model less the clinical model, on the same patients. A gain is positive for C and AUC, "
+        "gain": "Each model less the clinical one, on the same patients. A gain is positive for C and AUC, "
         "and negative for the Brier score.",
         "calibration_summary": "Calibration. Both figures are 1 for a model that is right on average. A slope "
         "below 1 means that its predictions are too extreme.",
@@ -60,7 +60,8 @@ def _tables(files: EndpointFiles, cohorts: list[str]) -> list[Block]:
     blocks: list[Block] = []
     for name, caption in captions.items():
         rows = files.rows(name).dropna(subset="value")
-        order = [*cohorts, "apparent"] if name == "performance" else cohorts
+        # A site-only baseline is cross-validated even where the models are not.
+        order = dict.fromkeys([*cohorts, "cross_validated", *["apparent"] * (name == "performance")])
         rows = pd.concat([rows[rows["cohort"] == cohort] for cohort in order])
         if len(rows):
             blocks.append(_metric_table(name.replace("_", "-"), caption, rows))
@@ -123,17 +124,17 @@ def _figures(files: EndpointFiles, figures: FigureFolder, cohort: str, suffix: s
 
 def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]) -> list[Block]:
     risk = files.rows("curves", kind="risk")
-    if not risk["cohort"].isin(cohorts).any():
+    drawn = pd.concat([risk[risk["cohort"] == cohort] for cohort in cohorts[:MOST_DRAWN_COHORTS]])
+    if drawn.empty:
         return []
-    shown = pd.concat(
-        [risk[risk["cohort"] == cohort] for cohort in [*cohorts[:MOST_DRAWN_COHORTS], "apparent"]]
-    )
-    caption = (
-        "Survival of the risk groups, cut at the median risk of the training patients. Only patients that "
-        f"the model never saw get a log-rank test. {curves.HOW_TO_READ}"
-    )
-    panels = [curves.panel(files, curve) for curve in shown.itertuples()]
+    caption = f"Survival of the risk groups, cut at the training patients' median risk. {curves.HOW_TO_READ}"
+    if "cross_validated" in cohorts:
+        caption += (
+            " A patient's group is the one most often given by the models that held them out. There is no "
+            "log-rank test, as those models learned from each other's patients."
+        )
+    panels = [curves.panel(files, curve) for curve in drawn.itertuples()]
     return [
         figures.add("risk-groups", caption, curve_plots.survival, panels),
-        curves.survival_table(files, "risk-groups", "Survival of the risk groups.", shown),
+        curves.survival_table(files, "risk-groups", "Survival of the risk groups.", risk),
     ]

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from histosurv.report.plots import slides as plots
-from histosurv.report.chapters.columns import counts, numbers, table, words
+from histosurv.report.chapters.columns import counts, messages, numbers, table, words
 from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Block, Gallery, Picture, Section, Table, Text
 from histosurv.report.pictures import embedded_overlay
+from histosurv.report.plots import slides as plots
 from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.wording import count, estimate, fixed, listing, number, percent, span, text
 
@@ -42,11 +42,14 @@ def quality(cohort: CohortFiles, figures: FigureFolder) -> Section:
 
 def status_sentence(cohort: CohortFiles) -> str:
     n = cohort.slides["status"].value_counts()
-    parts = [f"Measured: {n.get('ok', 0):,} of {count(len(cohort.slides), 'slide')}."]
-    parts += [f"{status.capitalize()}: {n[status]:,}." for status in ("failed", "unfinished") if status in n]
-    if cohort.flagged.any():
-        parts.append(f"Flagged for a closer look: {cohort.flagged.sum():,}.")
-    return " ".join(parts)
+    problems = {
+        "failed": n.get("failed", 0),
+        "unfinished": n.get("unfinished", 0),
+        "flagged": cohort.flagged.sum(),
+    }
+    rest = listing(f"{slides:,} {state}" for state, slides in problems.items() if slides)
+    measured = f"{n.get('ok', 0):,} of {count(len(cohort.slides), 'slide')} measured"
+    return f"{measured}; {rest or 'none failed or flagged'}."
 
 
 def _status(cohort: CohortFiles) -> list[Block]:
@@ -76,8 +79,8 @@ def _status(cohort: CohortFiles) -> list[Block]:
 
 
 def _slide_list(name: str, caption: str, slides: pd.DataFrame, titles: dict[str, str]) -> Table:
-    titles = {"slide_id": "Slide", "patient_id": "Patient"} | titles
-    return table(name, caption, [words(title, slides[column]) for column, title in titles.items()])
+    ids = [words("Slide", slides["slide_id"]), words("Patient", slides["patient_id"])]
+    return table(name, caption, ids + [messages(title, slides[column]) for column, title in titles.items()])
 
 
 def _artefacts(cohort: CohortFiles) -> list[Block]:
@@ -100,7 +103,7 @@ def _artefacts(cohort: CohortFiles) -> list[Block]:
                 counts("Slides with any", (areas > 0).sum().where(areas.count() > 0)),
                 numbers("Total (mm²)", number, areas.sum(min_count=1)),
                 numbers("Most on a slide (mm²)", number, areas.max()),
-                numbers("Most, against its tissue", share, areas.div(tissue[tissue > 0], axis=0).max()),
+                numbers("Most, as a share of its tissue", share, areas.div(tissue[tissue > 0], axis=0).max()),
             ],
         )
     ]
@@ -195,7 +198,7 @@ def gallery(cohort: CohortFiles, out: Path) -> Section:
             *(numbers(MEASURES[c], number, slides[c]) for c in ("tissue_mm2", "tumor_mm2", "stroma_mm2")),
             numbers("TILs per mm²", number, slides["til_density"]),
             numbers("TIL score, % (interval)", partial(estimate, decimals=1), *score),
-            words("Notes", ("; ".join(filter(None, map(text, row))) for row in notes)),
+            messages("Notes", ("; ".join(filter(None, map(text, row))) for row in notes)),
         ],
         sortable=True,
     )

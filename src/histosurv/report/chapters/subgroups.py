@@ -3,7 +3,7 @@
 import pandas as pd
 
 from histosurv.report.chapters import curves
-from histosurv.report.chapters.columns import counts, hazard_ratios, numbers, table, words
+from histosurv.report.chapters.columns import counts, hazard_ratios, messages, numbers, table, words
 from histosurv.report.chapters.markers import term_row
 from histosurv.report.document import Block, Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
@@ -12,7 +12,7 @@ from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.plots.forest import Row, forest
 from histosurv.report.wording import file_name, p_equals, p_value
 
-MOST_FORESTS, MOST_CURVES = 3, 4
+MOST_FORESTS, MOST_CURVES = 3, 6
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
@@ -31,14 +31,15 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
             "Hazard ratios within subgroups.",
             [
                 words("Marker", terms["marker"].where(first)),
-                words("Subgroup", terms["subgroup"] + ": " + terms["subgroup_level"]),
+                words("Per", terms["per"].where(first)),
+            words("Subgroup", terms["subgroup"] + ": " + terms["subgroup_level"]),
                 words("Level", terms["level"]),
                 counts("n", terms["n"]),
                 counts("Events", terms["events"]),
                 hazard_ratios("Hazard ratio (95% CI)", terms),
                 numbers("p", p_value, terms["p"]),
-                numbers("p of interaction", lambda p, show: p_value(p) * show, terms["p_interaction"], first),
-                words("Note", terms["note"]),
+                numbers("p of interaction", p_value, terms["p_interaction"]).only(first),
+                messages("Note", terms["note"]),
             ],
         ),
     ]

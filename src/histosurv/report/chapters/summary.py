@@ -26,7 +26,11 @@ from histosurv.report.wording import (
 
 ALPHA = 0.05
 MOST_MARKERS = 2
-NOT_CAUSAL = "These are associations in one cohort: they show neither a cause nor a benefit of treatment."
+Q_MEANS = "q is p adjusted for the number of markers tested."
+NOT_CAUSAL = (
+    "Brackets hold 95% confidence intervals. These are associations in one cohort: they show neither a "
+    "cause nor a benefit of treatment."
+)
 
 
 def chapter(cohort: CohortFiles | None, endpoints: list[EndpointFiles]) -> Section:
@@ -42,7 +46,8 @@ def chapter(cohort: CohortFiles | None, endpoints: list[EndpointFiles]) -> Secti
         items = []
     if not endpoints:
         blocks.append(Bullets([*items, ("Survival.", "No clinical table was given, so none was analysed.")]))
-    closing = [NOT_CAUSAL if endpoints else "", RESEARCH_ONLY]
+    many = any(files.rows("markers")["p"].count() > 1 for files in endpoints)
+    closing = [Q_MEANS if many else "", NOT_CAUSAL if endpoints else "", RESEARCH_ONLY]
     closing.append(licence_sentence(cohort.provenance["models"]) if cohort else "")
     return Section("Summary", [*blocks, Text(" ".join(filter(None, closing)), "note")])
 
@@ -79,50 +84,50 @@ def _markers(files: EndpointFiles) -> list[tuple[str, str]]:
     items = [(f"{row.marker}.", _marker(files, row, many=len(tested) > 1)) for row in shown.itertuples()]
     if len(tested) > len(shown):
         words = (
-            f"{(tested['q'] < ALPHA).sum()} of {len(tested)} have q < {ALPHA}, which allows for the number tested. "
-            f"The {len(shown)} of smallest p follow; picked that way, their effects are likely to be overstated."
+            f"{(tested['q'] < ALPHA).sum()} of {len(tested)} have q < {ALPHA}. The {len(shown)} of smallest "
+            "p follow; picked that way, their effects are likely to be overstated."
         )
         items.insert(0, ("Markers.", words))
     return items
 
 
 def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
-    def evidence(prefix: str) -> str:
-        hr, low, high, p, q = (getattr(row, prefix + key) for key in ("hr", "hr_low", "hr_high", "p", "q"))
-        test = p_equals(p) + (f", {p_equals(q, 'q')}" if many else "")
-        return test if pd.isna(hr) else f"{hazard_ratio(hr, low, high)}, {test}"
+    def evidence(prefix: str, scale: str = "") -> str:
+        hr, low, high, q = (getattr(row, prefix + key) for key in ("hr", "hr_low", "hr_high", "q"))
+        test = p_equals(q, "q" if many else "p")
+        return test if pd.isna(hr) else f"hazard ratio {hazard_ratio(hr, low, high)}{scale}, {test}"
 
     term = files.row("cox", model="univariable", variable=row.marker)
-    finding, scale = _finding(row, term)
-    words = [f"{finding}: {scale}{evidence('')}."]
-    if not pd.isna(row.adjusted_p):
-        clear = row.adjusted_q < ALPHA
-        if clear and (row.hr - 1) * (row.adjusted_hr - 1) < 0:
-            verdict = "there was an association in the opposite direction"
-        elif row.q < ALPHA:
-            verdict = "it held" if clear else "it was no longer clear"
-        else:
-            verdict = "there was one" if clear else "there was none either"
-        words.append(
-            f"Adjusted for {listing(files.summary['covariates'], 4)}, {verdict}: {evidence('adjusted_')}."
-        )
+    scale = f" against {term.reference}" if term.level else f" per {row.per}"
+    words = [f"{_finding(row, term)}: {evidence('', scale)}."]
+    if not pd.isna(row.adjusted_q):
+        covariates = files.summary["covariates"]
+        names = listing(covariates) if len(covariates) <= 3 else count(len(covariates), "covariate")
+        words.append(f"Adjusted for {names}, {_after_adjusting(row)}: {evidence('adjusted_')}.")
     if cut := files.row("cut_points", marker=row.marker):
-        words.append(f"The best searched cut, {cut_value(cut.cut)}, has {p_equals(cut.p, 'corrected p')}.")
+        test = p_equals(cut.q, "q") if many else p_equals(cut.p)
+        words.append(f"The best cut, {cut_value(cut.cut)}, has {test} once corrected for the search.")
     return " ".join(words)
 
 
-def _finding(row: Any, term: Any) -> tuple[str, str]:
-    if pd.isna(row.hr):
-        finding, scale = "The hazard differed between its levels", ""
-    else:
-        subject = f"Level {term.level}" if term.level else "Higher values"
-        finding = f"{subject} went with a {'lower' if row.hr < 1 else 'higher'} hazard"
-        scale = (
-            f"hazard ratio for {term.level} vs {term.reference} "
-            if term.level
-            else f"hazard ratio per {row.per} "
+def _finding(row: Any, term: Any) -> str:
+    if not row.q < ALPHA:
+        return "No clear association was found" + (
+            f" for level {term.level}" if row.hr > 0 and term.level else ""
         )
-    return (finding if row.q < ALPHA else "No clear association was found"), scale
+    if pd.isna(row.hr):
+        return "The risk of the event differed between its levels"
+    subject = f"Level {term.level}" if term.level else "Higher values"
+    return f"{subject} went with a {'lower' if row.hr < 1 else 'higher'} risk of the event"
+
+
+def _after_adjusting(row: Any) -> str:
+    clear = row.adjusted_q < ALPHA
+    if clear and (row.hr - 1) * (row.adjusted_hr - 1) < 0:
+        return "there was an association in the opposite direction"
+    if row.q < ALPHA:
+        return "this held" if clear else "this was no longer clear"
+    return "there was one" if clear else "none was clear either"
 
 
 def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
@@ -131,7 +136,7 @@ def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
     cohort, signature = files.held_out[0], files.models["signature"]
     words = []
     if signature and not signature["selected"]:
-        words.append("The Lasso kept no marker or feature, so there is no signature.")
+        words.append("No marker or feature was kept, so there is no signature.")
     model = files.models["primary"] or next(iter(files.models["names"]), "")
     c = files.row("performance", model=model, cohort=cohort, metric="harrell_c")
     if c and not pd.isna(c.value):
@@ -143,6 +148,8 @@ def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
         )
         if apparent:
             words.append(f"Its apparent C, on the patients it learned from, is {fixed(apparent.value)}.")
+    if site := files.row("performance", model="site_only"):
+        words.append(f"The site alone gives a C of {estimate(site.value, site.low, site.high)}.")
     if gain := files.row("gain", model="combined", cohort=cohort, metric="harrell_c"):
         verdict = "raised" if gain.low > 0 else "lowered" if gain.high < 0 else "made no clear change to"
         change = estimate(gain.value, gain.low, gain.high, 3)
@@ -154,7 +161,7 @@ def _cautions(files: EndpointFiles) -> list[tuple[str, str]]:
     declined, warnings = files.summary["declined"], files.summary["warnings"]
     items = []
     if declined:
-        first = f"{declined[0]['analysis']}: {sentence(declined[0]['reason'])}"
+        first = sentence(f"{declined[0]['analysis']}: {declined[0]['reason']}")
         items.append(("Not done.", first + _more(len(declined) - 1)))
     if warnings:
         items.append(("Caution.", sentence(warnings[0]) + _more(len(warnings) - 1)))

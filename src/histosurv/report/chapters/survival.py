@@ -5,7 +5,7 @@ from histosurv.report.chapters.columns import from_rows
 from histosurv.report.document import Block, Bullets, Section
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.canvas import FigureFolder
-from histosurv.report.wording import listing, sentence
+from histosurv.report.wording import message, sentence
 
 
 def sections(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
@@ -20,6 +20,11 @@ def sections(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     ]
 
 
+def _some(analyses: list[str], most: int = 10) -> str:
+    rest = [f"and {len(analyses) - most} more, in summary.json"] if len(analyses) > most else []
+    return "; ".join(analyses[:most] + rest)
+
+
 def _cautions(files: EndpointFiles) -> list[Section]:
     blocks: list[Block] = []
     if warnings := files.summary["warnings"]:
@@ -27,6 +32,6 @@ def _cautions(files: EndpointFiles) -> list[Section]:
     by_reason: dict[str, list[str]] = {}
     for entry in files.summary["declined"]:
         by_reason.setdefault(entry["reason"], []).append(entry["analysis"])
-    if rows := [(listing(analyses, 10), reason) for reason, analyses in by_reason.items()]:
+    if rows := [(message(_some(analyses)), message(reason)) for reason, analyses in by_reason.items()]:
         blocks.append(from_rows("declined", "Analyses that were declined.", ["Analysis", "Reason"], rows))
     return [Section("Cautions", blocks)] if blocks else []

@@ -95,7 +95,7 @@ def panels(n: int, height: float = 1.7, columns: int = 3, footer: float = 0) -> 
     cell_width, cell_height = WIDTH / columns, height + 0.7
     figure = sheet(rows * cell_height + footer)
     corners = [(i % columns * cell_width, (rows - 1 - i // columns) * cell_height) for i in range(n)]
-    return figure, [place(figure, x + 0.55, y + footer + 0.43, cell_width - 0.68, height) for x, y in corners]
+    return figure, [place(figure, x + 0.6, y + footer + 0.43, cell_width - 0.71, height) for x, y in corners]
 
 
 def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:

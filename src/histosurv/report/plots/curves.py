@@ -7,9 +7,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from histosurv.report.plots.canvas import INK, PLAIN_NUMBERS, SOFT, WIDTH, colour, fit, inches, place, sheet
+from histosurv.report.plots.canvas import (
+    COLOURS,
+    INK,
+    PLAIN_NUMBERS,
+    SOFT,
+    WIDTH,
+    colour,
+    fit,
+    inches,
+    place,
+    sheet,
+)
 
 HALF = WIDTH / 2
 LEFT, RIGHT, PLOT_HEIGHT, LINE = 0.68, 0.17, 1.75, 0.135
@@ -63,7 +74,7 @@ def _draw(ax: Axes, panel: Panel, above: float) -> None:
         steps = panel.steps[panel.steps["group"] == group]
         shown = _thinned(steps, end / 1000)
         height = "cumulative_hazard" if panel.hazard else "survival"
-        look = {"color": colour(index), "linestyle": "-" if colour(index) != colour(0) or not index else "--"}
+        look = {"color": colour(index), "linestyle": "-" if index < len(COLOURS) else "--"}
         lines += ax.step(shown["time_years"], shown[height], where="post", **look)
         if not panel.hazard:
             _band_and_marks(ax, steps, end, colour(index), band=len(panel.names) <= MOST_BANDS)
@@ -73,7 +84,7 @@ def _draw(ax: Axes, panel: Panel, above: float) -> None:
         ax.set(ylabel="Cumulative hazard", ylim=(0, None))
         ax.yaxis.set_major_locator(MaxNLocator(5))
     else:
-        ax.set(ylabel="Share without the event", ylim=(0, 1.02), yticks=[0, 0.25, 0.5, 0.75, 1])
+        ax.set(ylabel="Survival", ylim=(0, 1.02), yticks=[0, 0.25, 0.5, 0.75, 1])
     _heading(ax, panel, lines, above)
     _risk_table(ax, panel)
 
@@ -97,6 +108,8 @@ def _heading(ax: Axes, panel: Panel, lines: list, above: float) -> None:
     top = 1 + (above - 0.17) / PLOT_HEIGHT
     ax.text(0, top, fit(panel.title, room / 1.13), weight="bold", transform=ax.transAxes)
     ax.text(0, top - LINE / PLOT_HEIGHT, fit(panel.test, room, 7), size=7, color=SOFT, transform=ax.transAxes)
+    if list(panel.names) == ["all"]:
+        return
     ax.legend(
         lines,
         [fit(name, room - 0.3, 7) for name in panel.names.values()],
@@ -135,9 +148,12 @@ def cut_search(marker: str, values: pd.Series, scan: pd.DataFrame, cut: float, b
     _draw(place(figure, HALF + LEFT, best.below, width, PLOT_HEIGHT), best, best.above)
     upper = place(figure, LEFT, height - 1.05, width, 0.8)
     lower = place(figure, LEFT, 0.43, width, height - 1.65)
-    low, high = values.min(), values.max()
-    skewed = low > 0 and high / low > 30
-    upper.hist(values, (np.geomspace if skewed else np.linspace)(low, high, 31), color=colour(5), rwidth=0.9)
+    lower.sharex(upper)
+    _value_scale(upper, values)
+    scale = upper.xaxis.get_transform()
+    edges = scale.inverted().transform(np.linspace(*scale.transform([values.min(), values.max()]), 26))
+    edges[[0, -1]] = values.min(), values.max()
+    upper.hist(values, list(edges), color=colour(5), edgecolor="white", lw=0.4)
     upper.set_title("Values and candidate cuts", size=7.5, weight="bold")
     upper.yaxis.set_major_locator(MaxNLocator(3, integer=True))
     upper.set_ylabel("Patients")
@@ -148,14 +164,20 @@ def cut_search(marker: str, values: pd.Series, scan: pd.DataFrame, cut: float, b
                transform=lower.get_yaxis_transform())  # fmt: skip
     lower.set(xlabel=fit(marker, width), ylabel="Log-rank statistic")
     lower.set_ylim(0, 1.2 * np.nanmax([statistic.max(), threshold]))
-    lower.sharex(upper)
-    if skewed:
-        upper.set_xscale("log")
-        upper.xaxis.set_minor_locator(NullLocator())
-    else:
-        upper.xaxis.set_major_locator(MaxNLocator(5))
-    upper.xaxis.set_major_formatter(PLAIN_NUMBERS)
     upper.tick_params(labelbottom=False)
     for ax in (upper, lower):
         ax.axvline(cut, color=INK, lw=0.7, ls="--")
     return figure
+
+
+def _value_scale(ax: Axes, values: pd.Series) -> None:
+    """Logarithmic for a long tail, which would squeeze the candidate cuts into a corner."""
+    positive = values[values > 0]
+    if values.min() < 0 or positive.max() < 10 * positive.median():
+        ax.xaxis.set_major_locator(MaxNLocator(5))
+    elif values.min() > 0:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if values.max() < 300 * values.min() else (1,)))
+    else:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.quantile(0.05))), linscale=0.4)
+    ax.xaxis.set(major_formatter=PLAIN_NUMBERS, minor_locator=NullLocator())

@@ -59,7 +59,7 @@ def _scale(ax: Axes, rows: Sequence[Row]) -> tuple[float, float]:
     pad = max(high / low, 1.001) ** 0.06
     left, right = low / pad, high * pad
     if right / left < 4:
-        ticks = list(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(left, right))
+        ticks = list(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(left, right))
     else:
         ticks = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16] if right / left < 40 else [0.03, 0.1, 0.3, 1, 3, 10, 30]
     ax.set(xscale="log", xticks=[tick for tick in ticks if left <= tick <= right], xlim=(left, right))

@@ -38,7 +38,7 @@ def _by_horizon(table: pd.DataFrame, draw: Callable[[Axes, pd.DataFrame], None])
     for ax, (horizon, rows) in zip(axes, horizons, strict=True):
         draw(ax, rows)
         ax.set_title(f"At {years(horizon)}", size=7.5, weight="bold")
-        ax.locator_params(nbins=4, steps=[1, 2, 2.5, 5, 10])
+        ax.locator_params(nbins=5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3)
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_formatter(PLAIN_NUMBERS)
     models = table["model"].unique()
@@ -86,7 +86,9 @@ def decision_curves(table: pd.DataFrame, primary: str | None) -> Figure:
                 limits = points["low"], points["high"]
                 ax.fill_between(points["threshold"], *limits, color=_tint(model), alpha=0.13, lw=0)
         top = max(0.02, 1.15 * rows["net_benefit"].max())
-        ax.set(xlim=(0, None), ylim=(-0.25 * top, top), xlabel="Threshold of risk", ylabel="Net benefit")
+        useful = rows.loc[rows["net_benefit"] > 0.02 * top, "threshold"]
+        end = min(1, 1.3 * useful.max()) if len(useful) else 1
+        ax.set(xlim=(0, end), ylim=(-0.25 * top, top), xlabel="Threshold of risk", ylabel="Net benefit")
 
     return _by_horizon(table, draw)
 

@@ -29,7 +29,7 @@ def colours(slides: pd.DataFrame, flagged: pd.Series) -> Figure:
             for i, (rows, marker) in enumerate([(slides[~flagged], "o"), (slides[flagged], "D")])
         ]
         ax.set(xlabel="a* (green to red)", ylabel=title)
-        ax.locator_params(nbins=5)
+        ax.locator_params(nbins=5, integer=True)
     if flagged.any():
         legend(figure, dots, ["No flag", "Flagged"])
     return figure
