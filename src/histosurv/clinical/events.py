@@ -35,7 +35,7 @@ _CENSORED = {
 _CENSORED |= {"no event", "diseasefree", "disease free", "disease-free", "no recurrence", "no relapse"}
 _MEANING = dict.fromkeys(_YES | _DEATH | _RELAPSE | {"event"}, 1.0) | dict.fromkeys(_NO | _CENSORED, 0.0)
 
-_SURVIVAL_WORD = "alive|living|censor|survived|survivor"
+_SURVIVAL_WORD = "alive|living|censor|survived|survivor|cnsr|free$"
 _EVENT_WORD = "dead|death|died|deceased|event"
 _ADVICE = "Set `event_values` to the values that mean the event, and `censored_values` to the others."
 

@@ -129,9 +129,10 @@ def _refuse_lopsided_gaps(
         ("patients with an event", "better", "Add the times of the events"),
     ][worse]
     raise HistosurvError(
-        f"Follow-up is missing for {count:,} of {totals[worse]:,} {who} ({quote_all(ids[lacking[worse]], 3)}): "
-        f"they have no time above 0 in {quote_all(endpoint.time)}. Leaving them out would make survival look "
-        f"{bias} than it is. {remedy}, and list both columns in `time`: the event's, then the last follow-up's."
+        f"Follow-up is missing for {count:,} of {totals[worse]:,} {who} "
+        f"({quote_all(ids[lacking[worse]], 3)}): they have no time above 0 in {quote_all(endpoint.time)}. "
+        f"Leaving them out would make survival look {bias} than it is. {remedy}, and list both columns in "
+        "`time`: the event's, then the last follow-up's."
     )
 
 

@@ -55,8 +55,9 @@ class Column:
         result[self.patient[known]] = values[known]
         torn = np.unique(self.patient[known & ~np.isclose(result[self.patient], values, rtol=1e-9, atol=0)])
         if len(torn):
+            news = ~pd.DataFrame({"patient": self.patient, "value": values}).duplicated().to_numpy()
             raise self.problem(
-                known & np.isin(self.patient, torn[:3]),
+                known & news & np.isin(self.patient, torn[:3]),
                 f"rows of one patient disagree ({quote_all(self.patient_ids[torn], 3)}). Correct them, or "
                 f"choose rows with `filter`{advice}.",
             )
@@ -165,7 +166,8 @@ class Records:
                 elsewhere = [one for other in others for one in other.ids[:2]]
                 raise HistosurvError(
                     f"{source.name} shares no patient with the other files: its ids are like "
-                    f"{quote_all(source.ids[:2])}, theirs like {quote_all(elsewhere)}. Check `id` and `other_ids`."
+                    f"{quote_all(source.ids[:2])}, theirs like {quote_all(elsewhere)}. "
+                    "Check `id` and `other_ids`."
                 )
 
 

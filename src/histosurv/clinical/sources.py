@@ -11,12 +11,14 @@ from histosurv.clinical.settings import ClinicalSettings
 from histosurv.clinical.units import units_in
 from histosurv.errors import HistosurvError
 from histosurv.tables import workbook
-from histosurv.tables.names import Header, fold, suggest
+from histosurv.tables.names import Header, fold, suggest, tidy
 from histosurv.tables.numbers import NumberReader
 from histosurv.tables.problems import Problems, name_rows, quote
 from histosurv.tables.read import read_table
 
-_SUMMARY = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|median|sd|min|max|count):?")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|median):?")
+_STATISTIC = re.compile(r"(sd|min|max|count|n):?")
+_BRACKETED = re.compile(r"[(\[].*[)\]]|-|")
 
 
 @dataclass
@@ -75,7 +77,10 @@ def _identify(name: str, table: pd.DataFrame, settings: ClinicalSettings) -> Sou
     header = Header(table.columns, name)
     for id_name in (settings.id, *settings.other_ids):
         if (position := header.find(id_name)) is not None:
-            return Source(name, table, header, table.iloc[:, position], NumberReader(table, settings.decimal))
+            ids = table.iloc[:, position].map(tidy)
+            if all(re.fullmatch(r"(\d+\.0)?", one) for one in ids):  # exported from a column of floats
+                ids = ids.map(lambda one: one.removesuffix(".0"))
+            return Source(name, table, header, ids, NumberReader(table, settings.decimal))
     setting = "`id`" if len(settings.path) == 1 else "`id`, or `other_ids` if the files differ"
     raise HistosurvError(
         f"{name} has no id column {quote(settings.id)} (set {setting}). {suggest(settings.id, header.names)}"
@@ -89,7 +94,8 @@ def _drop_other_rows(source: Source, wanted: Sequence[str], notes: list[str]) ->
     if rows and _is_units_row(list(source.table.iloc[0]), source.ids.iloc[0]):
         source.units = list(source.table.iloc[0])
         dropped.append(rows.pop(0))
-    while rows and _is_footer(list(source.table.loc[rows[-1]]), source.ids[rows[-1]]):
+    numbered = bool(rows) and bool(re.search(r"\d", source.ids[rows[0]]))
+    while rows and _is_footer(list(source.table.loc[rows[-1]]), source.ids[rows[-1]], numbered):
         dropped.append(rows.pop())
     if dropped:
         notes.append(f"{source.name}, {name_rows(sorted(dropped))}: not read, as units, totals or footnotes.")
@@ -100,7 +106,7 @@ def _drop_other_rows(source: Source, wanted: Sequence[str], notes: list[str]) ->
     if len(orphans := nameless.index[(nameless != "").any(axis=1)]):
         raise HistosurvError(
             f"{source.name}, {name_rows(orphans)}: values but no patient id in {quote(source.ids.name)}. "
-            "Fill in the id (also below a merged cell), or delete the row if it holds units or totals."
+            "Fill in the id, or delete the row if it holds units or totals."
         )
     source.keep(source.ids != "")
     if source.table.empty:
@@ -114,16 +120,17 @@ def _drop_other_rows(source: Source, wanted: Sequence[str], notes: list[str]) ->
 
 
 def _is_units_row(cells: list[str], patient_id: str) -> bool:
-    if any(re.match(r"[-+]?[\d.,]+$", cell) and cell not in ".," for cell in cells):
-        return False
-    texts = [cell for cell in cells if cell]
-    bracketed = all(re.fullmatch(r"[(\[].*[)\]]|-", text) for text in texts)
-    no_id = not re.search(r"\d", patient_id)
-    return no_id and (bracketed or any(units_in(text) and not re.search(r"\d", text) for text in texts))
+    loose = [cell for cell in cells if not _BRACKETED.fullmatch(cell)]
+    if not loose:
+        return True
+    no_id = patient_id not in loose or fold(patient_id) in ("id", "text", "unit", "units")
+    return no_id and not re.search(r"\d", "".join(loose)) and any(map(units_in, cells))
 
 
-def _is_footer(cells: list[str], patient_id: str) -> bool:
+def _is_footer(cells: list[str], patient_id: str, numbered: bool) -> bool:
+    """Where ids have no digits (`numbered` is false), `SD` or `Max` may be a patient."""
     texts = [cell for cell in cells if cell]
-    if _SUMMARY.fullmatch(fold(patient_id or texts[0])):
+    label = fold(patient_id or texts[0])
+    if _TOTAL.fullmatch(label) or (numbered and _STATISTIC.fullmatch(label)):
         return True
     return len(texts) == 1 < len(cells) and len(texts[0].split()) > 2

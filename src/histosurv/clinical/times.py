@@ -57,8 +57,8 @@ def _named_unit(column: Column, stated: TimeUnit | None) -> str | None:
     units = set().union(*map(units_in, labels))
     if stated and units and stated not in units:
         raise HistosurvError(
-            f"`time_unit` is {stated}, but the header of {quote(column.name)} says {' or '.join(sorted(units))}. "
-            "Correct the setting, or the header."
+            f"`time_unit` is {stated}, but the header of {quote(column.name)} says "
+            f"{' or '.join(sorted(units))}. Correct the setting, or the header."
         )
     if not stated and len(units) > 1:
         raise HistosurvError(f"The header of {quote(column.name)} names several units. Set `time_unit`.")
@@ -77,9 +77,9 @@ def read_day_numbers(columns: list[Column], order: DateOrder | None) -> list[np.
         cells = [cell for number, part in parts for cell in columns[number].cells[part]]
         if looks_half_converted(cells):
             raise HistosurvError(
-                f"{file}, column {quote(columns[parts[0][0]].name)}: the dates with a day above 12 are spelled "
-                "differently from the others, as when a spreadsheet has swapped day and month in those it "
-                "could. Export the dates again as YYYY-MM-DD."
+                f"{file}, column {quote(columns[parts[0][0]].name)}: the dates with a day above 12 are "
+                "spelled differently from the others, as when a spreadsheet has swapped day and month in "
+                "those it could. Export the dates again as YYYY-MM-DD."
             )
         values, ambiguous = read_dates(cells, order)
         end = 0

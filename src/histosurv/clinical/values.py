@@ -8,14 +8,13 @@ import numpy as np
 from histosurv.tables.names import fold
 
 # "None" and "no" are answers, as for a therapy, so they are not here.
-_MISSING = frozenset(
-    "|na|n/a|n.a.|<na>|nan|nat|null|-|--|---|–|—|.|?|missing|unknown|unk|not available|not applicable"
-    "|not reported|not evaluated|not assessed|not allowed to collect|[not available]|[not applicable]"
-    "|[not evaluated]|[not reported]|[unknown]|[discrepancy]|[completed]|[pending]"
-    "|#n/a|#nv|#value!|#wert!|#div/0!|#ref!|#num!|#name?|#null!".split("|")
-)
+_MISSING = {"", "-", "--", "---", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null"}
+_MISSING |= {"missing", "unknown", "unk", "not assessed", "not allowed to collect"}
+_MISSING |= {"not available", "not applicable", "not reported", "not evaluated"}
+_MISSING |= {f"[{word}]" for word in _MISSING if word} | {"[discrepancy]", "[completed]", "[pending]"}
+_MISSING |= {"#n/a", "#nv", "#value!", "#wert!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"}
 _SYNONYMS = {"true": "yes", "false": "no"}
-_NOT_ASSESSED = re.compile(r"(?:[ycpr]{0,2}([tnmgr])|(stage|grade) )?x")
+_NOT_ASSESSED = re.compile(r"(?:[ycpr]{0,2}([tnmgr])|(stage|grade) )x")
 
 
 def value_key(cell: str) -> str:
@@ -49,6 +48,6 @@ def _is_not_assessed(word: str, cells: np.ndarray) -> bool:
         return False
     if found[2]:
         return True
-    assessed = re.compile(rf"[ycpr]{{0,2}}{found[1]}\d|\d" if found[1] else r"[2-4]\D?$")
+    assessed = re.compile(rf"[ycpr]{{0,2}}{found[1]}\d|\d")
     others = {fold(cell) for cell in set(cells)} - _MISSING - {word}
-    return any(map(assessed.match, others)) or (not others and bool(found[1]))
+    return not others or any(map(assessed.match, others))

@@ -11,7 +11,7 @@ import pandas as pd
 from histosurv.clinical.records import Column, Records
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
-from histosurv.tables.names import is_pattern, matches, suggest
+from histosurv.tables.names import is_pattern, matches, suggest, tidy
 from histosurv.tables.problems import listing, quote, quote_all
 
 MAX_CODES = 10
@@ -93,9 +93,9 @@ def _refuse_codes(column: Column, numbers: np.ndarray, values: np.ndarray) -> No
         )
     if 2 < len(distinct) <= min(MAX_CODES, len(known) / 2) and (distinct % 1 == 0).all():
         raise HistosurvError(
-            f"{quote(column.name)} holds only the whole numbers {listing(map(int, distinct), MAX_CODES)}, which "
-            f"may be codes. Set {_type_setting(column, 'categorical')} to compare them as groups, or `numeric` "
-            "for one effect per step."
+            f"{quote(column.name)} holds only the whole numbers {listing(map(int, distinct), MAX_CODES)}, "
+            f"which may be codes. Set {_type_setting(column, 'categorical')} to compare them as groups, "
+            "or `numeric` for one effect per step."
         )
 
 
@@ -103,8 +103,8 @@ def _refuse_free_text(column: Column, levels: set[str]) -> None:
     measured = sum(bool(re.match(r"[<>~≤≥]? ?\d", level)) for level in levels)
     if measured > MAX_CODES or len(levels) > max(MAX_UNASKED_LEVELS, len(column.patient_ids) / 2):
         raise HistosurvError(
-            f"{quote(column.name)} has {len(levels):,} different texts ({quote_all(sorted(levels), 4)}), like "
-            "dates, free text or numbers with a unit. Make them plain numbers, group them with "
+            f"{quote(column.name)} has {len(levels):,} different texts ({quote_all(sorted(levels), 4)}), "
+            "like dates, free text or numbers with a unit. Make them plain numbers, group them with "
             f"`merge_levels`, or confirm them with {_type_setting(column, 'categorical')}."
         )
 
@@ -115,7 +115,7 @@ def _levels(column: Column, merges: dict[str, list[str]], notes: list[str], fitt
     spellings: dict[str, list[str]] = {}
     for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
         spellings.setdefault(value_key(cell), []).append(cell)
-    names = {key: key if re.fullmatch(r"-?\d+", key) else cells[0] for key, cells in spellings.items()}
+    names = {key: key if re.fullmatch(r"-?\d+", key) else tidy(cells[0]) for key, cells in spellings.items()}
     for cells in spellings.values():
         if len(cells) > 1:
             notes.append(f"{quote(column.name)}: read as one level: {quote_all(cells)}.")

@@ -27,7 +27,8 @@ def discover(folder: Path, pattern: str | None = None) -> pd.DataFrame:
     files = find_slides(folder)
     if not files:
         raise HistosurvError(
-            f"{folder} holds no slide (svs, ndpi, scn, bif, tif, tiff, mrxs, dcm, png, jpg), nor do its subfolders."
+            f"{folder} holds no slide (svs, ndpi, scn, bif, tif, tiff, mrxs, dcm, png, jpg), "
+            "nor do its subfolders."
         )
     if garbled := [str(file.path) for file in files if re.search("[\ud800-\udfff\r\n]", str(file.path))]:
         raise HistosurvError(

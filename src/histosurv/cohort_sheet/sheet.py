@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from histosurv.errors import HistosurvError
-from histosurv.tables.names import fold, name_key, suggest
+from histosurv.tables.names import fold, name_key, suggest, tidy
 from histosurv.tables.numbers import readings
 from histosurv.tables.problems import Problems, name_rows, quote
 from histosurv.tables.read import read_table
@@ -54,13 +54,14 @@ def read_sheet(path: Path) -> list[SlideRow]:
         problems.raise_any()
     folder = path.absolute().parent
     columns = {name: table[name].to_numpy() if name in table else np.full(len(table), "") for name in _KNOWN}
-    slides = {}
+    slides: dict[int, SlideRow] = {}
+    stains: dict[str, str] = {}
     for position, number in enumerate(table.index):
         cells = {name: str(column[position]) for name, column in columns.items()}
         if faults := _faults(cells):
             problems.add(f"{path.name}, row {number}: {' '.join(faults)}")
         elif _include(cells["include"]):
-            slides[number] = _slide(cells, folder)
+            slides[number] = _slide(cells, folder, stains)
     _check_distinct(path, slides, problems)
     problems.raise_any()
     if not slides:
@@ -92,8 +93,8 @@ def _check_header(path: Path, table: pd.DataFrame, problems: Problems) -> None:
         near = [_OTHER_NAMES[key]] if key in _OTHER_NAMES else get_close_matches(key, absent, n=1, cutoff=0.8)
         if near and near[0] in absent:
             problems.add(
-                f"{path.name}: the column {quote(name)} would be ignored. If it is meant as `{near[0]}`, name "
-                "and fill it so; if it is your own, give it a less similar name."
+                f"{path.name}: the column {quote(name)} would be ignored. If it is meant as `{near[0]}`, "
+                "name and fill it so; if it is your own, give it a less similar name."
             )
 
 
@@ -139,16 +140,19 @@ def _faults(cells: dict[str, str]) -> list[str]:
     return faults
 
 
-def _slide(cells: dict[str, str], folder: Path) -> SlideRow:
-    stain, annotations = _optional(cells["stain"]), _optional(cells["annotations"])
+def _slide(cells: dict[str, str], folder: Path, stains: dict[str, str]) -> SlideRow:
+    """`stains` holds the first spelling of each stain, which the later rows take."""
+    stain, annotations = tidy(_optional(cells["stain"])), _optional(cells["annotations"])
+    if not stain or _HE.fullmatch(re.sub(r"[\W_]", "", fold(stain))):
+        stain = "HE"
     return SlideRow(
         slide_id=cells["slide_id"],
         patient_id=cells["patient_id"],
         path=_locate(cells["path"], folder),
-        stain="HE" if not stain or _HE.fullmatch(re.sub(r"[\W_]", "", fold(stain))) else stain,
+        stain=stains.setdefault(fold(stain), stain),
         mpp=_mpp(cells["mpp"]) if cells["mpp"] else None,
-        specimen=_optional(cells["specimen"]),
-        preparation=_optional(cells["preparation"]),
+        specimen=tidy(_optional(cells["specimen"])).removesuffix("."),
+        preparation=tidy(_optional(cells["preparation"])).removesuffix("."),
         annotations=_locate(annotations, folder) if annotations else None,
     )
 
@@ -169,8 +173,8 @@ def _check_distinct(path: Path, slides: dict[int, SlideRow], problems: Problems)
 
     for rows in groups(lambda slide: fold(slide.slide_id)):
         problems.add(
-            f"{path.name}, {name_rows(rows)}: the same `slide_id` {quote(slides[rows[0]].slide_id)}, letter case "
-            "and the encoding of accents aside. Give each slide its own."
+            f"{path.name}, {name_rows(rows)}: the same `slide_id` {quote(slides[rows[0]].slide_id)}, "
+            "letter case and the encoding of accents aside. Give each slide its own."
         )
     for rows in groups(lambda slide: os.path.normpath(slide.path)):
         problems.add(
@@ -180,6 +184,6 @@ def _check_distinct(path: Path, slides: dict[int, SlideRow], problems: Problems)
     for rows in groups(lambda slide: fold(slide.patient_id)):
         if len({slides[number].patient_id for number in rows}) > 1:
             problems.add(
-                f"{path.name}, {name_rows(rows)}: `patient_id` {quote(slides[rows[0]].patient_id)} is spelled "
-                "in more than one way. Use one spelling for one patient, and distinct ids for two."
+                f"{path.name}, {name_rows(rows)}: `patient_id` {quote(slides[rows[0]].patient_id)} is "
+                "spelled in more than one way. Use one spelling for one patient, and distinct ids for two."
             )

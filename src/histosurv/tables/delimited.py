@@ -66,7 +66,7 @@ def _split(path: Path, lines: Iterable[str], separator: str) -> list[Row]:
             rows.append([unescape(cell) for cell in row] if "'" in "".join(row) else row)
     except csv.Error as error:
         raise HistosurvError(
-            f"{path}, row {len(rows) + 1}: a quotation mark is not closed where its cell ends, or the cell is "
-            f"too long ({error}). Mend that row, or save the table again from a spreadsheet."
+            f"{path}, row {len(rows) + 1}: a quotation mark is not closed where its cell ends, or the "
+            f"cell is too long ({error}). Mend that row, or save the table again from a spreadsheet."
         ) from None
     return rows

@@ -1,5 +1,6 @@
 """Telling the header from the titles, comments and second headers around it."""
 
+import re
 from collections.abc import Sequence
 
 from histosurv.tables.names import name_key
@@ -30,7 +31,10 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int:
             return max(candidates, key=lambda position: (hits[position], _names_in(top[position])))
     widest = max((filled(top[position]) for position in plain), default=0)
     # A header may leave its first cell empty, above row numbers.
-    return next((p for p in plain if filled(top[p]) + (top[p][0] == "") >= 0.8 * widest), 0)
+    full = (
+        position for position in plain if filled(top[position]) + (top[position][0] == "") >= 0.8 * widest
+    )
+    return next(full, next(position for position, row in enumerate(rows) if filled(row)))
 
 
 def _names_in(row: Row) -> int:
@@ -40,9 +44,12 @@ def _names_in(row: Row) -> int:
 
 def is_data(row: Row, header: Row, key_column: int) -> bool:
     """False for empty rows, comments, repeated headers and the extra header rows of TCGA's biotab files."""
-    if not any(row):
+    if not any(row) or row[0] == "```":
         return False
-    if row[0].startswith("#") and (len(row) < len(header) or filled(row) == 1 < filled(header)):
+    if re.match(r"#(?!\d)", row[0]) and (len(row) < len(header) or filled(row) == 1 < filled(header)):
         return False
     key = row[key_column] if key_column < len(row) else ""
-    return key != header[key_column] and not key.startswith("CDE_ID:")
+    if key and key == header[key_column]:
+        # One value may well equal its column's name; two in a row make a header.
+        return sum(cell == name != "" for cell, name in zip(row, header, strict=False)) < 2
+    return not key.startswith("CDE_ID:")

@@ -14,6 +14,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def tidy(text: str) -> str:
+    """A label on one line, with its accents composed, so that it compares and prints the same everywhere."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def name_key(name: str) -> str:
     return fold(name.replace("_", " "))
 

@@ -9,6 +9,7 @@ from histosurv.errors import HistosurvError
 from histosurv.tables.delimited import trim
 from histosurv.tables.header import Row
 from histosurv.tables.limits import check_shape
+from histosurv.tables.numbers import stored_number
 
 
 def read_parquet(path: Path) -> list[Row]:
@@ -24,6 +25,6 @@ def read_parquet(path: Path) -> list[Row]:
 
 
 def _texts(column: pa.ChunkedArray) -> list[str]:
-    plain = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    values = (column.cast(pa.string()) if plain else column).to_pylist()
-    return ["" if value is None else trim(str(value)) for value in values]
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return [stored_number(text or "") for text in column.cast(pa.string()).to_pylist()]
+    return ["" if value is None else trim(str(value)) for value in column.to_pylist()]

@@ -12,6 +12,7 @@ from histosurv.tables.delimited import trim
 from histosurv.tables.header import SEARCHED_ROWS, Row, count_wanted
 from histosurv.tables.limits import MAX_UNPACKED_BYTES, check_limit, check_shape
 from histosurv.tables.names import fold, suggest
+from histosurv.tables.numbers import stored_number
 from histosurv.tables.problems import quote, quote_all
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -39,7 +40,8 @@ def _open(path: Path) -> Iterator[CalamineWorkbook]:
             yield book
     except (CalamineError, zipfile.BadZipFile) as error:
         raise HistosurvError(
-            f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx, without a password."
+            f"{path} cannot be read as a workbook ({error}). Copy the table into a new .xlsx file, "
+            "without a password."
         ) from None
 
 
@@ -64,7 +66,7 @@ def _best_sheet(path: Path, book: CalamineWorkbook, wanted: Sequence[str]) -> st
     best = [name for name in hits if hits[name] == max(hits.values())]
     if not best:
         raise HistosurvError(f"{path} is empty.")
-    if len(best) > 1:
+    if len(best) > 1 and not _are_extracts(path, book, best[1:], best[0]):
         raise HistosurvError(
             f"{path}: the sheets {quote_all(best)} fit equally well. "
             "Name one with the setting `sheet`, or save it as a file of its own."
@@ -72,16 +74,27 @@ def _best_sheet(path: Path, book: CalamineWorkbook, wanted: Sequence[str]) -> st
     return best[0]
 
 
+def _are_extracts(path: Path, book: CalamineWorkbook, names: list[str], first: str) -> bool:
+    """Whether these sheets only repeat rows of the first, as one in the TCGA-CDR workbook does."""
+    whole = set(map(tuple, _rows(path, book, first)))
+    return all(whole.issuperset(map(tuple, _rows(path, book, name))) for name in names)
+
+
 def _rows(path: Path, book: CalamineWorkbook, name: str, count: int | None = None) -> list[Row]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     if sheet.end is None:
         return []
     check_shape(path, sheet.end[0] + 1, sheet.end[1] + 1)
-    return [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=count)]
+    rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=count)]
+    # A cell merged downwards speaks for each of its rows. One merged sideways is a title, and stays one cell.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+        for row in rows[top + 1 : bottom + 1] if column <= sheet.end[1] else []:
+            row[column] = rows[top][column]
+    return rows
 
 
 def _text(cell: object) -> str:
     if isinstance(cell, float):
         # Excel keeps 15 digits; the rest is noise that would turn a computed 3 into 3.0000000000000004.
-        return f"{cell:.15g}"
+        return stored_number(f"{cell:.15g}")
     return trim(str(cell))
