@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sksurv.nonparametric import nelson_aalen_estimator
 
 from histosurv.survival.kaplan_meier import Curve, kaplan_meier, log_rank, median_years
 from histosurv.survival.nomogram import round_ticks
@@ -21,16 +20,17 @@ def low_and_high(values: np.ndarray, cut: float) -> pd.Categorical:
 def _steps(outcomes: Outcomes, curve: Curve) -> pd.DataFrame:
     at = np.searchsorted(curve.times, outcomes.time)
     leaving, events = np.bincount(at), np.bincount(at, outcomes.event).astype(int)
+    at_risk = leaving[::-1].cumsum()[::-1]
     return pd.DataFrame(
         {
             "time_years": np.r_[0, curve.times / DAYS_PER_YEAR],
-            "at_risk": np.r_[len(outcomes), leaving[::-1].cumsum()[::-1]],
+            "at_risk": np.r_[len(outcomes), at_risk],
             "events": np.r_[0, events],
             "censored": np.r_[0, leaving - events],
             "survival": np.r_[1, curve.survival],
             "low": np.r_[1, curve.low],
             "high": np.r_[1, curve.high],
-            "cumulative_hazard": np.r_[0, nelson_aalen_estimator(outcomes.event, outcomes.time)[1]],
+            "cumulative_hazard": np.r_[0, np.cumsum(events / at_risk)],
         }
     )
 
