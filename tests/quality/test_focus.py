@@ -69,11 +69,12 @@ def test_a_thin_blurred_biopsy_is_caught():
     [
         {"count": 0},
         {"count": 40},
+        {"count": 600},
         {"count": 20_000},
         {"ground": (70, 25, 60), "nucleus": (40, 12, 45)},
         {"count": 9000, "ground": (190, 50, 50), "nucleus": (175, 38, 40)},
     ],
-    ids=["hyaline", "few nuclei", "dense lymphocytes", "dark stain", "blood"],
+    ids=["hyaline", "few nuclei", "stroma", "dense lymphocytes", "dark stain", "blood"],
 )
 def test_sharp_tissue_with_little_contrast_is_not_blurred(look, noise):
     assert not blur_of(nuclei(1.0, **look), 1.0, noise)[0].any()

@@ -15,10 +15,10 @@ from histosurv.quality.shapes import closed, dilated, eroded, odd_cells, opened
 STATISTICS = 2
 WINDOW_UM = 130
 # In grey levels: the fine detail that a camera's noise gives alone, and the least that says anything.
-NOISE = 2.0
-MIN_DETAIL = 5.0
+NOISE = 2.1
+MIN_DETAIL = 8.0
 # A sharp edge gives 1/2 and 1/4, and sharp tissue about 0.85 for both.
-MAX_FINE_TO_MEDIUM = 0.41
+MAX_FINE_TO_MEDIUM = 0.42
 MAX_FINE_TO_COARSE = 0.19
 CALIBRATED_CELL_UM = 8.0
 
@@ -37,7 +37,7 @@ def find_blur(
     """The tissue in which nuclei are smeared. No part of the slide need be sharp to compare with."""
     side = odd_cells(WINDOW_UM, cell_um)
     # Smaller cells come nearer to what the optics resolve, where sharp tissue has less fine detail too.
-    leniency = min(cell_um / CALIBRATED_CELL_UM, 1.0) ** 0.5
+    leniency = min(cell_um / CALIBRATED_CELL_UM, 1.0)
     blurred = partial(_blurred, side=side, leniency=leniency)
     return in_bands(blurred, statistics, overview, tissue, halo=4 * side)
 
@@ -50,16 +50,18 @@ def _blurred(
     inner = eroded(tissue, 3)
     share = cv2.boxFilter(inner.view(np.uint8), cv2.CV_32F, (side, side))
     details = [*cv2.split(statistics), _detail(cv2.extractChannel(overview, 1))]
+    # Powers, because that of noise can be subtracted without wiping out a few sharp nuclei in smooth stroma.
     fine, medium, coarse = (
-        cv2.boxFilter(each * inner, cv2.CV_32F, (side, side)) / np.maximum(share, 0.01) for each in details
+        cv2.sqrBoxFilter(each * inner, cv2.CV_32F, (side, side)) / np.maximum(share, 0.01) for each in details
     )
-    expected = leniency * np.maximum(MAX_FINE_TO_MEDIUM * (medium - NOISE), MAX_FINE_TO_COARSE * coarse)
-    judged = (share >= 0.2) & (coarse >= MIN_DETAIL)
-    soft = judged & (fine - NOISE < expected)
+    slightly = fine < leniency * MAX_FINE_TO_MEDIUM**2 * medium
+    # Strong defocus leaves only noise at both finer scales.
+    strongly = fine - NOISE**2 < leniency * MAX_FINE_TO_COARSE**2 * coarse
+    soft = (share >= 0.2) & (coarse >= MIN_DETAIL**2) & (slightly | strongly)
     # Glass neither supports nor contradicts its neighbours, so a thin biopsy can be blurred too.
     wide = opened(closed(soft, side // 2 | 1) | (share < 0.2), side) & soft
     # A window that takes in any sharp tissue passes, which leaves a rim to give back.
-    return dilated(closed(wide, side), side // 2 | 1) & tissue
+    return dilated(closed(wide, side), side // 2 + 2 | 1) & tissue
 
 
 def _detail(image: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ def find_ink(overview: np.ndarray, glass: Color, cell_um: float) -> np.ndarray:
 def _usual_redness(overview: np.ndarray, glass: Color) -> float:
     """The ratio of red to green density in this slide's stain: about 0.4 in H&E, and 1 in a counterstain."""
     red, green, blue = densities(sample(overview), glass)
-    stained = (green >= 0.08) & (red < 1.1 * green) & (np.minimum(red, blue) < 0.8 * green)
+    maybe_ink = (red >= np.minimum(1.1 * green, 0.7)) | (np.minimum(red, blue) >= 0.8 * green)
+    stained = (green >= 0.08) & ~maybe_ink
     return float(np.median(red[stained] / green[stained])) if stained.any() else 0.0
 
 
