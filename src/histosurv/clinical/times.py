@@ -18,7 +18,7 @@ def read_durations(columns: list[Column], stated: TimeUnit | None) -> tuple[list
     """Each column's cells in days, and the unit that they were in."""
     values = [_numbers(column) for column in columns]
     named = [_named_unit(column, stated) for column in columns]
-    fallback = stated or next(filter(None, named), None)
+    fallback = next((unit for unit in named if unit), None)
     longest = max(np.nanmax(each, initial=0) for each in values)
     if fallback is None and 0 < longest <= MIN_LONGEST_DAYS:
         raise HistosurvError(
