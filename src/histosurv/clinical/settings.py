@@ -1,7 +1,5 @@
 """The `clinical:` section of the config."""
 
-# ruff: noqa: RUF012 (pydantic copies mutable defaults)
-
 import re
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
