@@ -1,4 +1,4 @@
-"""Made-up results of the slide stages, laid out as the report finds them."""
+"""Made-up slides and patients, with their results laid out as the report finds them."""
 
 import io
 import json
@@ -6,6 +6,13 @@ import json
 import numpy as np
 import pandas as pd
 from PIL import Image
+
+from histosurv.clinical.settings import ClinicalSettings
+from histosurv.survival import stage
+from histosurv.survival.settings import SurvivalSettings
+
+MARKER = "../$\\frac$ <script>alert(3)</script>"
+LEVELS = ["_µm² ≥ 1", "<script>'&amp;", "=2+2"]
 
 CARD = {
     "hash": "5f2c" * 16,
@@ -84,3 +91,33 @@ def write_results(results, slides, overlay_px=400, **provenance):
         for name, jpeg in pictures.items():
             (results / "slides" / slide_id / name).write_bytes(jpeg)
     return results
+
+
+def patient_table(n=150, effect=-0.6, features=0):
+    """`effect` is the log hazard ratio of doubling til_density. Stage matters too, and age does not."""
+    rng = np.random.default_rng(1)
+    density, level = rng.lognormal(6.5, 0.8, n).round(1), rng.integers(0, 3, n)
+    death = rng.exponential(1500 / np.exp(effect * np.log2(density / 665) + 0.4 * (level - 1)))
+    leaving = rng.uniform(300, 3000, n)
+    return pd.DataFrame(
+        {
+            "patient_id": [f"P{i}" for i in range(n)],
+            "days": np.ceil(np.minimum(death, leaving)),
+            "died": (death < leaving) * 1,
+            "til_density": density,
+            "age": rng.integers(35, 90, n),
+            "stage": np.array(["I", "II", "III"])[level],
+        }
+        | {f"f_{i}": rng.normal(size=n) for i in range(features)}
+    )
+
+
+def analyse(table, folder, **survival):
+    """Runs the real survival stage, so that the report is tested on the files that it will meet."""
+    folder.mkdir(parents=True)
+    table.to_csv(folder / "input.csv", index=False)
+    clinical = ClinicalSettings(path=["input.csv"], time=["days"], event="died")
+    settings = SurvivalSettings(**{"repeats": 1, "horizons_years": [1, 3]} | survival)
+    stage.write_folds(clinical, settings, folder, "overall", None, folder)
+    stage.analyse(clinical, settings, folder, "overall", None, None, folder, folder)
+    return folder

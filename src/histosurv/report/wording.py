@@ -17,7 +17,7 @@ def text(value: Any) -> str:
 def fixed(value: Any, decimals: int = 2) -> str:
     if pd.isna(value):
         return MISSING
-    return f"{value:z.{decimals}f}" if math.isfinite(value) else ("∞" if value > 0 else "-∞")
+    return f"{value + 0.0:.{decimals}f}" if math.isfinite(value) else ("∞" if value > 0 else "-∞")
 
 
 def number(value: Any, digits: int = 3) -> str:
@@ -48,6 +48,8 @@ def hazard_ratio(value: Any, low: Any, high: Any) -> str:
     if pd.isna(value):
         return MISSING
     width = high - low
+    if pd.isna(width):
+        return ratio(value)
     decimals = min(7, max(2, math.ceil(-math.log10(width / 3)))) if 0 < width < 1 else 2
     if ratio(1, decimals) in (ratio(low, decimals), ratio(high, decimals)):
         decimals += 1  # shows on which side of 1 the limit lies
@@ -57,7 +59,8 @@ def hazard_ratio(value: Any, low: Any, high: Any) -> str:
 def p_value(p: Any) -> str:
     if not pd.isna(p) and p < 0.001:
         return "<0.001"
-    return fixed(p, 3 if pd.isna(p) or p < 0.1 else 2)
+    printed = fixed(p, 3 if pd.isna(p) or p < 0.1 else 2)
+    return fixed(p, 4) if printed == "0.050" else printed
 
 
 def p_equals(p: Any, name: str = "p") -> str:

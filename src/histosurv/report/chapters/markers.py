@@ -134,7 +134,7 @@ def _cut_points(files: EndpointFiles) -> list[Block]:
         table(
             "cut-points",
             "The cut that best separates survival, for each marker. Its p is corrected for the search. A "
-            "searched cut needs confirming in other patients.",
+            "searched cut needs confirming in other patients; cut_points.csv has it unrounded.",
             [
                 words("Marker", cuts["marker"]),
                 numbers("Cut", cut_value, cuts["cut"]),

@@ -86,9 +86,9 @@ def _selection(
     path, errors, choices = files.rows("lasso_path"), files.rows("lasso_cv"), files.rows("selection")
     if len(path) and len(errors):
         caption = (
-            "The Lasso of the final model. The dashed line is the chosen penalty, and the band is one "
-            "standard "
-            "error. This cross-validation only chooses the penalty; it is no estimate of performance."
+            "The Lasso of the final model, with the largest selected coefficients named. The dashed line "
+            "is the chosen penalty, and the band is one standard error. This cross-validation only chooses "
+            "the penalty; it is no estimate of performance."
         )
         blocks.append(figures.add("lasso", caption, plots.lasso, path, errors, selected))
     chosen = choices[choices["frequency"] > 0]
@@ -97,7 +97,7 @@ def _selection(
         caption = (
             f"How often a candidate was chosen, for {len(shown)} of the {len(chosen)} that ever were. "
             "Blue ones "
-            "are in the final model. One that is rarely chosen owes its place to chance."
+            "are in the final model. One that is rarely chosen may owe its place to chance."
         )
         blocks.append(figures.add("selection", caption, plots.selection, shown))
     return [Section("Selection", blocks)]

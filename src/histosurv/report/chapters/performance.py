@@ -50,11 +50,11 @@ def _tables(files: EndpointFiles, cohorts: list[str]) -> list[Block]:
         else " Apparent figures come from the patients that the model learned from, and flatter it."
     )
     captions = {
-        "performance": "Performance, with 95% intervals. For C and AUC, 0.5 is chance and 1 is perfect; a "
-        f"lower Brier score is better.{apparent} Cohorts: {sizes}.",
+        "performance": "Performance, with 95% intervals. For C and AUC, 0.5 is chance and 1 is perfect; "
+        f"a lower Brier score is better.{apparent} Cohorts: {sizes}.",
         "gain": "Each model less the clinical one, on the same patients. A gain is positive for C and AUC, "
         "and negative for the Brier score.",
-        "calibration_summary": "Calibration. Both figures are 1 for a model that is right on average. A slope "
+        "calibration_summary": "Calibration. Both are 1 for a model that is right on average. A slope "
         "below 1 means that its predictions are too extreme.",
     }
     blocks: list[Block] = []

@@ -32,7 +32,7 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
             [
                 words("Marker", terms["marker"].where(first)),
                 words("Per", terms["per"].where(first)),
-            words("Subgroup", terms["subgroup"] + ": " + terms["subgroup_level"]),
+                words("Subgroup", terms["subgroup"] + ": " + terms["subgroup_level"]),
                 words("Level", terms["level"]),
                 counts("n", terms["n"]),
                 counts("Events", terms["events"]),

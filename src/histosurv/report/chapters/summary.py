@@ -137,6 +137,8 @@ def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
     words = []
     if signature and not signature["selected"]:
         words.append("No marker or feature was kept, so there is no signature.")
+    elif signature and signature["method"] == "lasso" and not files.external:
+        words.append(f"The Lasso kept {len(signature['selected'])} of {signature['candidates']} candidates.")
     model = files.models["primary"] or next(iter(files.models["names"]), "")
     c = files.row("performance", model=model, cohort=cohort, metric="harrell_c")
     if c and not pd.isna(c.value):

@@ -94,10 +94,11 @@ def decision_curves(table: pd.DataFrame, primary: str | None) -> Figure:
 
 
 def lasso(path: pd.DataFrame, errors: pd.DataFrame, selected: list[str]) -> Figure:
-    named = selected[: len(COLOURS)]
-    figure, (left, right) = panels(2, columns=2, footer=0.05 + 0.15 * -(-len(named) // 4))
     coefs = path.pivot(index="penalty", columns="feature", values="coef")
     coefs = coefs.reindex(coefs.index.union(errors["penalty"])).fillna(0)
+    named = list(coefs[selected].abs().max().nlargest(len(COLOURS)).index)
+    figure, (left, right) = panels(2, columns=2, footer=0.05 + 0.15 * -(-len(named) // 4))
+    ticks = (1, 2, 5) if coefs.index[-1] < 50 * coefs.index[0] else (1, 3)
     if len(others := coefs.columns.difference(named)):
         left.plot(coefs.index, coefs[others].to_numpy(), color=RULE, lw=0.5)
     lines = [left.plot(coefs[name], color=colour(i), lw=1)[0] for i, name in enumerate(named)]
@@ -115,7 +116,7 @@ def lasso(path: pd.DataFrame, errors: pd.DataFrame, selected: list[str]) -> Figu
         ax.set_title(title, size=7.5, weight="bold")
         ax.locator_params("y", nbins=5)
         ax.xaxis.set(
-            major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator(), major_formatter=PLAIN_NUMBERS
+            major_locator=LogLocator(subs=ticks), minor_locator=NullLocator(), major_formatter=PLAIN_NUMBERS
         )
         for penalty in errors.loc[errors["chosen"] == 1, "penalty"]:
             ax.axvline(penalty, color=INK, lw=0.7, ls="--")

@@ -1,0 +1,122 @@
+import base64
+import io
+import re
+
+import pypdf
+import pytest
+from PIL import Image
+from report import made_up
+from report.reading import page_text, pdf_text, printed_table, svg_labels
+
+from histosurv.errors import HistosurvError
+from histosurv.report import pictures
+from histosurv.report.cohort import write_report
+
+
+def report_of(tmp_path, slides, **provenance):
+    write_report(made_up.write_results(tmp_path, slides, **provenance), [], tmp_path / "report")
+    return tmp_path / "report"
+
+
+def test_page_and_pdf_both_explain_the_slides_and_the_settings(project):
+    for text in (page_text(project / "report/index.html"), pdf_text(project / "report/report.pdf")):
+        assert "This cohort is simulated" in text
+        assert "10 of 12 slides measured; 1 failed, 1 unfinished and 1 flagged." in text
+        assert "S1 P1 failed no scale: fill the “mpp” column" in text
+        assert "S2 P2 unfinished the decoder crashed" in text
+        assert "S3 P3 no tumour found" in text
+        assert "S4 P4 colour stands apart" in text
+        assert "within 125 µm of tumour" in text
+        assert "Artefacts (ink and blur) were" in text
+        assert "The weights of “tissue” (CC BY-NC 4.0) are for non-commercial use only." in text
+        assert "“cells” (Apache-2.0)" not in text
+
+
+def test_every_pdf_page_says_simulated_and_every_figure_is_on_one(project):
+    pages = pypdf.PdfReader(project / "report/report.pdf").pages
+    assert all("SIMULATED DATA" in page.extract_text() for page in pages)
+    placed = [name for page in pages for name in page["/Resources"].get("/XObject", []) if "Figure" in name]
+    assert len(placed) == len(list((project / "report/figures").rglob("*.svg")))
+
+
+def test_every_table_of_the_page_is_a_csv_file_and_unmeasured_is_empty(project):
+    page = (project / "report/index.html").read_text(encoding="utf-8")
+    names = re.findall(r'<table data-name="([^"]+)"', page)
+    assert sorted(names) == sorted(path.stem for path in (project / "report/tables").rglob("*.csv"))
+    slides = printed_table(project / "report/tables/slides.csv").set_index("Slide")
+    assert slides.loc["S3", "TIL score, % (interval)"] == ""
+
+
+def test_the_checklist_points_to_the_tables_that_exist(project):
+    remark = printed_table(project / "report/tables/remark.csv").set_index("Item")
+    assert list(remark.index) == [str(item) for item in range(1, 21)]
+    assert len(printed_table(project / "report/tables/tripod-ai.csv")) == 27
+    label = re.search(r"The flow \((Table \d+)\)", remark.loc["12", "This report gives"])[1]
+    assert f"{label}. Patient flow." in page_text(project / "report/index.html")
+    assert list(remark.loc["3"])[1:] == ["", "All of it."]
+
+
+def test_without_a_clinical_table_the_report_ends_at_the_measures_and_repeats_exactly(tmp_path):
+    first, second = (report_of(tmp_path / name, made_up.slide_table(6)) for name in ("a", "b"))
+    text = page_text(first / "index.html")
+    assert "Stromal TIL score (%)" in text
+    assert not re.search("Kaplan|REMARK|simulated", text)
+    files = [path.relative_to(first) for path in first.rglob("*.*")]
+    assert {path.suffix for path in files} == {".html", ".pdf", ".svg", ".csv"}
+    assert [path for path in files if (first / path).read_bytes() != (second / path).read_bytes()] == []
+
+
+def test_a_cohort_in_which_every_slide_failed(tmp_path):
+    slides = made_up.slide_table(3)
+    slides[slides.columns[3:]] = None
+    text = page_text(report_of(tmp_path, slides.assign(status="failed", reason="x " * 9000)) / "index.html")
+    assert "0 of 3 slides measured; 3 failed." in text
+    assert "No patient has a measure." in text
+
+
+def test_a_licence_that_does_not_say_is_not_called_free(tmp_path):
+    card = made_up.PROVENANCE["models"]["cells"] | {"commercial_use": None, "measured": {}}
+    text = page_text(report_of(tmp_path, made_up.slide_table(1), models={"cells": card}) / "index.html")
+    assert "do not say whether commercial use is allowed" in text
+    assert "no measured accuracy" in text
+
+
+def test_overlays_share_the_budget_and_the_pdf_says_what_it_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "BUDGET_BYTES", 600_000)
+    out = report_of(tmp_path, made_up.slide_table(260))
+    found = re.findall(r"image/jpeg;base64,([^\"]+)", (out / "index.html").read_text(encoding="utf-8"))
+    jpegs = [base64.b64decode(one) for one in found]
+    assert len(jpegs) == 260
+    assert 300_000 < sum(map(len, jpegs)) <= 600_000
+    width, height = Image.open(io.BytesIO(jpegs[0])).size
+    assert width / height == pytest.approx(4 / 3, abs=0.03)
+    assert "The first 250 of 260 rows" in pdf_text(out / "report.pdf")
+    assert len(printed_table(out / "tables/slides.csv")) == 260
+
+
+def test_results_of_another_format_are_refused(tmp_path):
+    with pytest.raises(HistosurvError, match=r"provenance\.json has format 2"):
+        report_of(tmp_path, made_up.slide_table(1), format=2)
+
+
+def test_users_text_stays_text_in_the_pdf(hostile):
+    text = pdf_text(hostile / "report/report.pdf")
+    for words in (made_up.MARKER, *made_up.LEVELS, "=1+1", "Präparat {{1}}", "<b>", "[U+75C5][U+7406]"):
+        assert words in text
+
+
+def test_users_text_stays_text_in_figures_and_file_names(hostile):
+    figures = hostile / "report/figures/overall"
+    legend = [text for text, _, _ in svg_labels(figures / "covariate-curves.svg")]
+    assert {"=1+1", *made_up.LEVELS} <= set(legend)
+    assert any(
+        text.startswith("../$\\frac$ <script>") for text, _, _ in svg_labels(figures / "forest-markers.svg")
+    )
+    assert all(re.fullmatch(r"[a-z0-9-]+(\.[a-z]+)?", path.name) for path in (hostile / "report").rglob("*"))
+
+
+def test_no_cell_of_a_csv_file_is_a_formula(hostile):
+    tables = [printed_table(path) for path in (hostile / "report/tables").rglob("*.csv")]
+    cells = {cell for table in tables for cell in (*table.columns, *table.to_numpy().ravel())}
+    assert "'=1+1" in cells
+    assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
