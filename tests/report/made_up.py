@@ -112,12 +112,12 @@ def patient_table(n=150, effect=-0.6, features=0):
     )
 
 
-def analyse(table, folder, **survival):
+def analyse(table, folder, endpoint="overall", **survival):
     """Runs the real survival stage, so that the report is tested on the files that it will meet."""
     folder.mkdir(parents=True)
     table.to_csv(folder / "input.csv", index=False)
-    clinical = ClinicalSettings(path=["input.csv"], time=["days"], event="died")
+    clinical = ClinicalSettings(path=["input.csv"], endpoints={endpoint: {"time": "days", "event": "died"}})
     settings = SurvivalSettings(**{"repeats": 1, "horizons_years": [1, 3]} | survival)
-    stage.write_folds(clinical, settings, folder, "overall", None, folder)
-    stage.analyse(clinical, settings, folder, "overall", None, None, folder, folder)
+    stage.write_folds(clinical, settings, folder, endpoint, None, folder)
+    stage.analyse(clinical, settings, folder, endpoint, None, None, folder, folder)
     return folder

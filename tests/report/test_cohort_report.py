@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import shutil
 
 import pypdf
 import pytest
@@ -120,3 +121,19 @@ def test_no_cell_of_a_csv_file_is_a_formula(hostile):
     cells = {cell for table in tables for cell in (*table.columns, *table.to_numpy().ravel())}
     assert "'=1+1" in cells
     assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
+
+
+def test_two_endpoints_keep_their_own_files_and_links_survive_a_rename(project, tmp_path):
+    results = shutil.copytree(project, tmp_path / "results", ignore=shutil.ignore_patterns("report"))
+    made_up.analyse(
+        made_up.patient_table(12), results / "survival/relapse", "relapse", markers=["til_density"]
+    )
+    write_report(results, ["overall", "relapse"], tmp_path / "staged/elsewhere")
+    out = (tmp_path / "staged/elsewhere").rename(results / "report")
+    flows = [printed_table(out / "tables" / name / "flow.csv") for name in ("overall", "relapse")]
+    assert [flow["Remaining"].iloc[-1] for flow in flows] == ["150", "12"]
+    text = page_text(out / "index.html")
+    assert re.search(r"Endpoint overall\. 150 of .*Endpoint relapse\. 12 of .*too few events", text)
+    assert "For the endpoint relapse: Survival was estimated" in text
+    links = re.findall(r'href="([^"]+)">full size', (out / "index.html").read_text(encoding="utf-8"))
+    assert [(out / link).is_file() for link in links] == [True] * 10

@@ -53,7 +53,7 @@ def test_groups_carry_their_own_survival_and_numbers_at_risk(overall):
     ):
         survival = KaplanMeierFitter().fit(group["days"], group["died"]).predict(3 * 365.25)
         row = printed[printed["Group"].str.startswith(name)].iloc[0]
-        assert row["At 3 years, %"].startswith(f"{100 * survival:.0f} (")
+        assert row["At 3 years (%)"].startswith(f"{100 * survival:.0f} (")
         line = next(y for text, _, y in labels if text == name)
         at_risk = [int(text) for text, _, y in labels if y == line and text.isdigit()]
         assert at_risk[:4] == [(group["days"] >= years * 365.25).sum() for years in range(4)]

@@ -15,7 +15,8 @@ from histosurv.report.wording import count, listing
 def write_report(results: Path, endpoints: Sequence[str], out: Path) -> None:
     """Writes index.html, report.pdf, figures/ and tables/ into `out`.
 
-    The figures of an endpoint that has its own report are copied from there, not drawn again.
+    The links to the full-size overlays expect `out` to end up directly under `results`. The figures of an
+    endpoint that has its own report are copied from there, not drawn again.
     """
     cohort = read_cohort(results)
     analyses = [EndpointFiles(results / "survival" / name) for name in endpoints]
@@ -25,7 +26,7 @@ def write_report(results: Path, endpoints: Sequence[str], out: Path) -> None:
         slides.quality(cohort, figures),
         slides.measures(cohort, figures),
         *(_endpoint(files, out) for files in analyses),
-        slides.gallery(cohort, out),
+        slides.gallery(cohort),
         methods.chapter(cohort, analyses),
         provenance.chapter(cohort.provenance),
     ]

@@ -7,7 +7,7 @@ from typing import Any
 
 import pypdf
 from pypdf.generic import DictionaryObject, NameObject
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.units import mm
 from reportlab.pdfgen.canvas import Canvas
@@ -101,7 +101,9 @@ class _Story:
             paragraph(f"{number}\u2002{section.title}", f"heading{min(number.count('.'), 2)}"),
         ]
         body = list(self._blocks(section.blocks))
-        if body and isinstance(body[0], platypus.KeepTogether):
+        if body and isinstance(body[0], platypus.CondPageBreak):
+            body[:1] = [platypus.CondPageBreak(body[0].height + 15 * mm), *heading]
+        elif body and isinstance(body[0], platypus.KeepTogether):
             body[0] = platypus.KeepTogether([*heading, *body[0]._content])
         else:
             yield platypus.CondPageBreak(ROOM_UNDER_HEADING)
@@ -111,6 +113,7 @@ class _Story:
 
 def write_pdf(document: Document, path: Path) -> None:
     fonts.register()
+    rl_config.useA85 = False  # pictures as ASCII are larger, and slow to encode
     story = _Story(document)
     # On every page, as pages get separated.
     note = f"histosurv · {'SIMULATED DATA · ' if document.simulated else ''}For research use only"

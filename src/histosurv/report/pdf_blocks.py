@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from xml.sax.saxutils import escape
 
+import numpy as np
 from reportlab import platypus
 from reportlab.lib.colors import HexColor
 from reportlab.lib.enums import TA_RIGHT
@@ -12,6 +13,7 @@ from reportlab.lib.units import mm
 
 from histosurv.report.document import Column, Facts, Gallery, Picture, Table
 from histosurv.report.fonts import BOLD, REGULAR, spell_missing, width_pt
+from histosurv.report.pictures import for_print
 from histosurv.report.wording import printable
 
 WIDTH = 170 * mm
@@ -117,23 +119,22 @@ def _cells(column: Column, width: float) -> list[str | platypus.Paragraph]:
 
 
 def _widths(columns: Sequence[Column]) -> list[float]:
-    """Every column gets room for its longest word, then for its cells; prose shares what is left."""
-    least, wanted = [], []
-    for column in columns:
-        title = max((width_pt(word, CELL_SIZE, BOLD) for word in column.title.split()), default=0)
-        cells = max((width_pt(cell, CELL_SIZE) for cell in column.cells), default=0)
-        words = {word for cell in column.cells for word in cell.split()}
-        longest = max((width_pt(word, CELL_SIZE) for word in words), default=0)
-        unbroken = cells if column.numeric or cells < 18 * mm else longest
-        least.append(min(max(title, unbroken), 45 * mm) + 2 * CELL_PADDING + 1)
-        whole = max(cells, min(width_pt(column.title, CELL_SIZE, BOLD), 25 * mm))
-        wanted.append(max(least[-1], min(whole + 2 * CELL_PADDING + 1, WIDTH * 0.7)))
-    if sum(wanted) <= WIDTH:
-        return [width * WIDTH / sum(wanted) for width in wanted]
-    if sum(least) >= WIDTH:
-        return [width * WIDTH / sum(least) for width in least]
-    share = (WIDTH - sum(least)) / (sum(wanted) - sum(least))
-    return [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+    """Every column gets room for its longest word. What is left goes to the narrowest columns first."""
+    least, wanted = np.array([_needs(column) for column in columns]).T + 2 * CELL_PADDING + 1
+    if wanted.sum() <= WIDTH:
+        return list(wanted * WIDTH / wanted.sum())
+    low, high = (least, wanted) if least.sum() < WIDTH else (0 * least, least)
+    levels = np.unique([low, high])
+    level = np.interp(WIDTH, [np.clip(level, low, high).sum() for level in levels], levels)
+    return list(np.clip(level, low, high))
+
+
+def _needs(column: Column) -> tuple[float, float]:
+    """The width below which words break, and the width at which no cell wraps."""
+    texts = [(column.title, BOLD), *((cell, REGULAR) for cell in set(column.cells))]
+    word = max(width_pt(word, CELL_SIZE, font) for text, font in texts for word in text.split(" "))
+    title, *cells = (width_pt(text, CELL_SIZE, font) for text, font in texts)
+    return min(word, 45 * mm), max(word, min(title, 25 * mm), *cells)
 
 
 def pictures(gallery: Gallery) -> Iterator[platypus.Flowable]:
@@ -158,6 +159,6 @@ def pictures(gallery: Gallery) -> Iterator[platypus.Flowable]:
 
 
 def _card(picture: Picture, side: float) -> list[platypus.Flowable]:
-    image = platypus.Image(io.BytesIO(picture.jpeg), side, side, kind="bound", hAlign="LEFT")
-    caption = paragraph(_shorten(picture.caption), "small", _shorten(picture.title))
-    return [image, platypus.Spacer(0, 2), caption]
+    image = platypus.Image(io.BytesIO(for_print(picture.jpeg, side)), side, side, kind="bound", hAlign="LEFT")
+    title = paragraph("", "cell", _shorten(picture.title))
+    return [image, platypus.Spacer(0, 2), title, paragraph(_shorten(picture.caption), "small")]

@@ -10,6 +10,7 @@ BUDGET_BYTES = 12_000_000
 LARGEST_PX, THUMBNAIL_PX, SMALLEST_PX = 1200, 320, 32
 BYTES_PER_PIXEL = 0.2  # about what tissue takes at this quality
 QUALITY = 70
+PRINT_DPI = 300
 
 
 def embedded_overlay(slide_folder: Path, slides: int) -> bytes:
@@ -17,10 +18,18 @@ def embedded_overlay(slide_folder: Path, slides: int) -> bytes:
     allowance = BUDGET_BYTES / slides
     side = min(LARGEST_PX, int(math.sqrt(allowance / BYTES_PER_PIXEL)))
     with Image.open(slide_folder / ("overlay.jpg" if side > THUMBNAIL_PX else "thumbnail.jpg")) as image:
-        while True:
-            image.thumbnail((side, side), reducing_gap=1.0)
-            jpeg = io.BytesIO()
-            image.save(jpeg, "JPEG", quality=QUALITY, optimize=True)
-            if jpeg.tell() <= allowance or side <= SMALLEST_PX:
-                return jpeg.getvalue()
-            side = int(max(image.size) * 0.95 * math.sqrt(allowance / jpeg.tell()))
+        while len(jpeg := _shrink(image, side)) > allowance and side > SMALLEST_PX:
+            side = max(SMALLEST_PX, int(max(image.size) * 0.95 * math.sqrt(allowance / len(jpeg))))
+    return jpeg
+
+
+def for_print(jpeg: bytes, side_pt: float) -> bytes:
+    with Image.open(io.BytesIO(jpeg)) as image:
+        return _shrink(image, round(side_pt / 72 * PRINT_DPI))
+
+
+def _shrink(image: Image.Image, side: int) -> bytes:
+    image.thumbnail((side, side), reducing_gap=1.0)
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=QUALITY, optimize=True)
+    return jpeg.getvalue()

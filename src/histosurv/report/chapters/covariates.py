@@ -4,7 +4,7 @@ import pandas as pd
 
 from histosurv.report.chapters import curves
 from histosurv.report.chapters.columns import counts, hazard_ratios, numbers, table, words
-from histosurv.report.chapters.markers import term_row
+from histosurv.report.chapters.markers import term_names, term_row
 from histosurv.report.document import Block, Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import curves as plots
@@ -13,13 +13,6 @@ from histosurv.report.plots.forest import Row, forest
 from histosurv.report.wording import count, fixed, listing, p_value, sentence
 
 MOST_CURVES = 4
-
-
-def term_names(terms: pd.DataFrame) -> list[str]:
-    return [
-        f"{term.level} vs {term.reference}" if term.level else f"per {term.per}"
-        for term in terms.itertuples()
-    ]
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
@@ -32,7 +25,8 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
         ("univariable", alone, "Hazard ratios of each covariate alone."),
         ("multivariable", together, "Hazard ratios of all covariates in one model, with no marker."),
     ):
-        if terms["hr"].count():
+        repeated = name == "univariable" and together["variable"].nunique() == 1
+        if terms["hr"].count() and not repeated:
             blocks.append(figures.add(f"forest-{name}", caption, forest, _forest_rows(terms)))
     return [Section("Clinical covariates", [*blocks, *_curves(files, figures)])]
 
@@ -66,7 +60,9 @@ def _forest_rows(terms: pd.DataFrame) -> list[Row]:
     rows = []
     for variable, own in terms.groupby("variable", sort=False):
         rows.append(Row(str(variable), heading=True))
-        rows += map(term_row, term_names(own), own.itertuples())
+        if reference := own["reference"].iloc[0]:
+            rows.append(Row(reference, remark="reference"))
+        rows += [term_row(term.level or f"per {term.per}", term) for term in own.itertuples()]
     return rows
 
 

@@ -36,7 +36,7 @@ def title(curve: Any) -> str:
 
 def group_name(curve: Any, group: str) -> str:
     if curve.kind in CUT_KINDS:
-        return f"{group} ({'≤' if group == 'low' else '>'} {cut_value(curve.cut)})"
+        return f"{group} ({'≤' if group == 'low' else '>'}\xa0{cut_value(curve.cut)})"
     return f"{group} risk" if curve.kind == "risk" else group
 
 
@@ -75,9 +75,9 @@ def survival_table(files: EndpointFiles, name: str, caption: str, curves: pd.Dat
             words("Group", (group_name(by_id[key], group) for key, group in keys.itertuples(index=False))),
             counts("n", groups["n"]),
             counts("Events", groups["events"]),
-            numbers("Median, years", _median, *(groups[f"median_{c}"] for c in ("years", "low", "high"))),
+            numbers("Median (years)", _median, *(groups[f"median_{c}"] for c in ("years", "low", "high"))),
             *(
-                numbers(f"At {years(h)}, %", _percent, rows["survival"], rows["low"], rows["high"])
+                numbers(f"At {years(h)} (%)", _percent, rows["survival"], rows["low"], rows["high"])
                 for h, rows in at_horizons
             ),
         ],

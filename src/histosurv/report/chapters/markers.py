@@ -1,5 +1,6 @@
 """Each marker against survival: the continuous effect first, then the groups at cut points."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -50,13 +51,15 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
 
 def _effects(files: EndpointFiles) -> list[Block]:
     markers = files.rows("markers")
-    many = len(markers) > 1
-    q_note = f" q is p after the Benjamini–Hochberg adjustment over {len(markers)} markers." if many else ""
+    tested = markers["p"].count()
+    many = tested > 1
+    q_note = f" q is p after the Benjamini–Hochberg adjustment over {tested} markers." if many else ""
 
     def effect_table(name: str, caption: str, prefix: str) -> Block:
+        model = "adjusted" if prefix else "univariable"
         columns = [
             words("Marker", markers["marker"]),
-            words("Per", markers["per"]),
+            words("Effect", (effect_scale(files, marker, model) for marker in markers["marker"])),
             counts("n", markers[f"{prefix}n"]),
             counts("Events", markers[f"{prefix}events"]),
             hazard_ratios("Hazard ratio (95% CI)", markers, prefix),
@@ -66,7 +69,7 @@ def _effects(files: EndpointFiles) -> list[Block]:
         return table(name, caption + q_note, columns, sortable=len(markers) >= SORTABLE_FROM)
 
     blocks: list[Block] = []
-    if markers["p"].count():
+    if tested:
         blocks += [
             Text(
                 "The main result for a marker is its effect over its whole range, with no cut. A "
@@ -89,15 +92,28 @@ def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
     shown = tested.nsmallest(MOST_IN_FOREST, "p").sort_index()
     rows = []
     for marker in shown.itertuples():
-        rows.append(Row(f"{marker.marker}, per {marker.per}" if marker.per else marker.marker, heading=True))
+        rows.append(Row(f"{marker.marker}, {effect_scale(files, marker.marker)}", heading=True))
         for shade, (model, label) in enumerate({"univariable": "alone", "adjusted": "adjusted"}.items()):
-            for term in files.rows("cox", model=model, variable=marker.marker).itertuples():
-                level = f"{term.level} vs {term.reference}, " if term.level else ""
-                rows.append(term_row(level + label, term, shade))
+            terms = files.rows("cox", model=model, variable=marker.marker)
+            for term, name in zip(terms.itertuples(), term_names(terms), strict=True):
+                rows.append(term_row(f"{name}, {label}" if len(terms) > 1 else label, term, shade))
     if not rows:
         return []
     which = "the markers" if len(shown) == len(tested) else f"the {len(shown)} markers of smallest p"
     return [figures.add("forest-markers", f"Hazard ratios of {which}.", forest, rows)]
+
+
+def effect_scale(files: EndpointFiles, marker: str, model: str = "univariable") -> str:
+    """What a marker's hazard ratio compares."""
+    names = term_names(files.rows("cox", model=model, variable=marker))
+    return "all levels" if len(names) > 1 else "".join(names)
+
+
+def term_names(terms: pd.DataFrame) -> list[str]:
+    return [
+        f"{term.level} vs {term.reference}" if term.level else term.per and f"per {term.per}"
+        for term in terms.itertuples()
+    ]
 
 
 def term_row(label: str, term: Any, shade: int = 0) -> Row:
@@ -119,7 +135,7 @@ def _gains(markers: pd.DataFrame) -> list[Block]:
                 words("Marker", rows["marker"]),
                 numbers("C of the covariates", lambda c: fixed(c, 3), rows["c_covariates"]),
                 numbers("C with the marker", lambda c: fixed(c, 3), rows["c_with_marker"]),
-                numbers("Gain (95% CI)", lambda *values: estimate(*values, decimals=3), *gain),
+                numbers("Gain (95% CI)", partial(estimate, decimals=3), *gain),
             ],
             sortable=len(rows) >= SORTABLE_FROM,
         )
@@ -156,7 +172,7 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     for n, curve in enumerate(own.query("kind != 'best'").itertuples(), 1):
         caption = f"{curves.title(curve)}: survival and cumulative hazard. {curves.HOW_TO_READ}"
         panels = curves.with_hazard(curves.panel(files, curve))
-        effect = _split_effect(files, own, curve)
+        effect = _split_effect(files, curve)
         blocks.append(figures.add(f"{name}-curves-{n}", caption + effect, plots.survival, panels))
     scan, best = files.rows("cut_scan", marker=marker), files.row("curves", variable=marker, kind="best")
     if best and len(scan):
@@ -168,17 +184,16 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
         values = files.rows("marker_values", marker=marker)["value"].dropna()
         data = marker, values, scan, best.cut, curves.panel(files, best)
         blocks.append(
-            figures.add(f"{name}-cut", caption + _split_effect(files, own, best), plots.cut_search, *data)
+            figures.add(f"{name}-cut", caption + _split_effect(files, best), plots.cut_search, *data)
         )
     if len(own):
         blocks.append(curves.survival_table(files, f"{name}-survival", f"Survival by {marker}.", own))
     return Section(marker, blocks)
 
 
-def _split_effect(files: EndpointFiles, own: pd.DataFrame, curve: Any) -> str:
-    terms = files.rows("cox", model=f"{curve.kind}_split", variable=curve.variable)
-    alike = list(own.loc[own["kind"] == curve.kind, "curve"])
-    if len(terms) != len(alike) or pd.isna((term := terms.iloc[alike.index(curve.curve)]).hr):
+def _split_effect(files: EndpointFiles, curve: Any) -> str:
+    term = files.row("cox", model=f"{curve.kind}_split", variable=curve.variable, cut=curve.cut)
+    if term is None or pd.isna(term.hr):
         return ""
     if curve.kind == "best":
         return f" The hazard ratio of high against low, {ratio(term.hr)}, is exaggerated for the same reason."

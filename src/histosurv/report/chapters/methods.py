@@ -36,6 +36,7 @@ def _slides(cohort: CohortFiles) -> str:
     return (
         f"Slides were analysed with histosurv {provenance['histosurv']}. Tumour regions and nuclei were "
         f"found by the neural networks {networks}, in {provenance['precision']} precision. {artefacts} "
+        "Any annotations that came with a slide limited or corrected these regions. "
         "Stromal tumour-infiltrating lymphocytes (TILs) were counted in all the stroma within "
         f"{til['margin_um']:g} µm of tumour, with no choice of hot spots, and expressed per mm². The TIL "
         f"score is the percentage of that stroma which they cover at {til['lymphocyte_um2']:g} µm² a cell, "

@@ -5,7 +5,7 @@ from typing import Any
 
 from histosurv.report.chapters import performance
 from histosurv.report.chapters.columns import numbers, table, words
-from histosurv.report.chapters.covariates import term_names
+from histosurv.report.chapters.markers import term_names
 from histosurv.report.chapters.provenance import RESEARCH_ONLY
 from histosurv.report.document import Block, Calculator, Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
@@ -90,7 +90,7 @@ def _selection(
             "is the chosen penalty, and the band is one standard error. This cross-validation only chooses "
             "the penalty; it is no estimate of performance."
         )
-        blocks.append(figures.add("lasso", caption, plots.lasso, path, errors, selected))
+        blocks.append(figures.add("lasso", caption, plots.lasso, path, errors))
     chosen = choices[choices["frequency"] > 0]
     if len(chosen) and files.models and files.models["folds"] > 1:
         shown = chosen.head(MOST_SELECTION_BARS)
@@ -133,10 +133,14 @@ def _nomogram(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     if any(axis["variable"] == "signature" for axis in chart["axes"]):
         caption += " “signature” is the risk that histosurv predict gives for the signature model."
     advice = (
-        "The report's web page has a calculator here, which gives the same probabilities as histosurv "
+        "The calculator, in the report's web page, gives the same probabilities as histosurv "
         f"predict. They are estimates, no better than the model's performance above. {RESEARCH_ONLY}"
     )
-    blocks = [figures.add("nomogram", caption, nomogram, chart), Text(advice, "note"), _calculator(chart)]
+    blocks: list[Block] = [
+        figures.add("nomogram", caption, nomogram, chart),
+        Text(advice, "note"),
+        _calculator(chart),
+    ]
     return [Section("Nomogram and calculator", blocks)]
 
 

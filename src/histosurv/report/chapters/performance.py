@@ -1,6 +1,8 @@
 """How well the models predict on patients that they did not learn from."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -85,7 +87,7 @@ def _metric_table(name: str, caption: str, rows: pd.DataFrame) -> Table:
     ).sort_values(["cohort_order", "metric_order", "horizon_years"], kind="stable")
     keys = rows[["cohort", "name"]].drop_duplicates()
     columns = [
-        words("Patients", keys["cohort"].map(cohort_name).mask(keys["cohort"].duplicated())),
+        words("Patients", keys["cohort"].map(cohort_name)),
         words("Metric", keys["name"]),
     ]
     show = partial(estimate, decimals=2 if name.startswith("calibration") else 3)
@@ -99,9 +101,9 @@ def _figures(files: EndpointFiles, figures: FigureFolder, cohort: str, suffix: s
     assert files.models is not None
     where, primary = cohort_name(cohort), files.models["primary"]
     band = f" The band is the 95% interval of the {primary} model." if primary else ""
-    drawings = {
+    drawings: dict[str, tuple[str, Callable[..., Any]]] = {
         "roc": (
-            f"Time-dependent ROC curves ({where}).",
+            f"Time-dependent ROC curves ({where}{': the mean over folds' * (cohort == 'cross_validated')}).",
             partial(plots.roc, performance=files.rows("performance", cohort=cohort)),
         ),
         "calibration": (

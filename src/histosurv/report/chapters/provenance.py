@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from histosurv.report.chapters.columns import from_rows, numbers, table, words
 from histosurv.report.document import Block, Bullets, Section, Text
-from histosurv.report.wording import count, file_name, fixed, listing, number
+from histosurv.report.wording import count, file_name, fixed, listing, message
 
 RESEARCH_ONLY = "For research use only: not for diagnosis, or for decisions about a patient's care."
 
@@ -50,6 +51,7 @@ def _card(role: str, card: Mapping[str, Any]) -> Section:
             [
                 ("Network:", f"{card['architecture']}, for {card['task']} at {card['mpp']} µm per pixel."),
                 ("Learned from:", sources or "not stated"),
+                ("Limits:", message(card.get("limits")) or "not stated"),
                 ("Licence:", card["licence"]),
                 ("Hash:", card["hash"]),
             ]
@@ -59,7 +61,10 @@ def _card(role: str, card: Mapping[str, Any]) -> Section:
         blocks.append(Text(licence_sentence({role: card}), "warning"))
     measured = card["measured"]
     if metrics := list(dict.fromkeys(metric for figures in measured.values() for metric in figures)):
-        columns = [numbers(name, _figure, map(figures.get, metrics)) for name, figures in measured.items()]
+        columns = [
+            numbers(name, partial(fixed, decimals=3), map(figures.get, metrics))
+            for name, figures in measured.items()
+        ]
         caption = "Accuracy on test data, as the card states it. It was not measured on this cohort's slides."
         blocks.append(table(f"accuracy-{file_name(role)}", caption, [words("Metric", metrics), *columns]))
     else:
@@ -67,16 +72,12 @@ def _card(role: str, card: Mapping[str, Any]) -> Section:
     return Section(f"The {role} model: {card['name']}", blocks)
 
 
-def _figure(value: float | None) -> str:
-    return fixed(value, 3) if value is None or value <= 1 else number(value, 2)
-
-
 def software(versions: Mapping[str, str], settings: Mapping[str, Any]) -> Section:
     caption = "The settings used, defaults included. Those left empty are not listed."
     return Section(
         "Software and settings",
         [
-            Text(", ".join(f"{package} {version}" for package, version in versions.items()) + "."),
+            Text("; ".join(f"{package} {version}" for package, version in versions.items()) + "."),
             from_rows("settings", caption, ["Setting", "Value"], list(_flatten(settings))),
         ],
     )

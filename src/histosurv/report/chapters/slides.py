@@ -1,6 +1,5 @@
 """The slides: which were measured, how good they were, what was found, and the gallery."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,8 @@ from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.wording import count, estimate, fixed, listing, number, percent, span, text
 
 LEGEND = (
-    ("#D7191C", "Tumour (outline)"),
-    ("#2C7BB6", "Scored stroma (outline)"),
+    ("#D7191C", "Tumour (outlined, paler)"),
+    ("#2C7BB6", "Scored stroma (outlined)"),
     ("#00C853", "Lymphocytes (dots)"),
     ("#9E9E9E", "Excluded (shaded)"),
 )
@@ -183,14 +182,13 @@ def measures(cohort: CohortFiles, figures: FigureFolder) -> Section:
     return Section("Measures", blocks)
 
 
-def gallery(cohort: CohortFiles, out: Path) -> Section:
+def gallery(cohort: CohortFiles) -> Section:
     slides, measured = cohort.slides, cohort.measured
     score = slides["til_score"], slides["til_score_low"], slides["til_score_high"]
     notes = slides[["reason", "til_note", "pool_note", "qc_flags"]].itertuples(index=False)
     overview = table(
         "slides",
-        "Every slide. The TIL score's interval shows how much it varies across the slide, not the "
-        "networks' error.",
+        "Every slide. The TIL score's interval reflects how unevenly the cells lie, not the networks' error.",
         [
             words("Slide", slides["slide_id"]),
             words("Patient", slides["patient_id"]),
@@ -203,18 +201,18 @@ def gallery(cohort: CohortFiles, out: Path) -> Section:
         sortable=True,
     )
     folder = cohort.folder / "slides"
-    pictures = [_picture(slide, folder, out, len(measured)) for slide in measured.itertuples()]
+    pictures = [_picture(slide, folder, len(measured)) for slide in measured.itertuples()]
     return Section("Slide gallery", [Gallery(overview, pictures, LEGEND)])
 
 
-def _picture(slide: Any, folder: Path, out: Path, slides: int) -> Picture:
+def _picture(slide: Any, folder: Path, slides: int) -> Picture:
     score = "no TIL score" if pd.isna(slide.til_score) else f"TIL score {fixed(slide.til_score, 1)}%"
+    patient = "" if slide.patient_id == slide.slide_id else f"{slide.patient_id} · "
     flag = " · flagged" if text(slide.qc_flags) else ""
-    full = Path(os.path.relpath(folder / slide.slide_id / "overlay.jpg", out))
     return Picture(
         row=slide.Index,
         title=slide.slide_id,
-        caption=f"{slide.patient_id} · {score}{flag}",
+        caption=patient + score + flag,
         jpeg=embedded_overlay(folder / slide.slide_id, slides),
-        link=quote(full.as_posix()),
+        link=f"../slides/{quote(slide.slide_id)}/overlay.jpg",
     )

@@ -46,7 +46,10 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     markers = terms.dropna(subset="hr")["marker"].unique()
     for index, marker in enumerate(markers[:MOST_FORESTS], 1):
         own = terms[terms["marker"] == marker]
-        caption = f"{marker} within subgroups" + (f", per {per}." if (per := own["per"].iloc[0]) else ".")
+        per = own["per"].iloc[0]
+        caption = f"{marker} within subgroups" + (
+            f", per {per}." if per else ", against its first level in each."
+        )
         blocks.append(figures.add(f"subgroups-{index}-{file_name(marker)}", caption, forest, _rows(own)))
     if len(markers) > MOST_FORESTS:
         blocks.append(Text(f"The first {MOST_FORESTS} of {len(markers)} markers are drawn.", "note"))

@@ -26,6 +26,7 @@ from histosurv.report.wording import (
 
 ALPHA = 0.05
 MOST_MARKERS = 2
+ONE_MEASURE = "til_score is til_density on another scale, so they are one finding, not two."
 Q_MEANS = "q is p adjusted for the number of markers tested."
 NOT_CAUSAL = (
     "Brackets hold 95% confidence intervals. These are associations in one cohort: they show neither a "
@@ -48,6 +49,8 @@ def chapter(cohort: CohortFiles | None, endpoints: list[EndpointFiles]) -> Secti
         blocks.append(Bullets([*items, ("Survival.", "No clinical table was given, so none was analysed.")]))
     many = any(files.rows("markers")["p"].count() > 1 for files in endpoints)
     closing = [Q_MEANS if many else "", NOT_CAUSAL if endpoints else "", RESEARCH_ONLY]
+    if cohort and any({"til_score", "til_density"} <= set(files.summary["markers"]) for files in endpoints):
+        closing.insert(0, ONE_MEASURE)
     closing.append(licence_sentence(cohort.provenance["models"]) if cohort else "")
     return Section("Summary", [*blocks, Text(" ".join(filter(None, closing)), "note")])
 
@@ -80,7 +83,7 @@ def _slides(cohort: CohortFiles) -> str:
 
 def _markers(files: EndpointFiles) -> list[tuple[str, str]]:
     tested = files.rows("markers").dropna(subset="p")
-    shown = tested.nsmallest(MOST_MARKERS, "p").sort_index()
+    shown = tested if len(tested) <= MOST_MARKERS else tested.nsmallest(MOST_MARKERS, "p")
     items = [(f"{row.marker}.", _marker(files, row, many=len(tested) > 1)) for row in shown.itertuples()]
     if len(tested) > len(shown):
         words = (
@@ -102,7 +105,7 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
     words = [f"{_finding(row, term)}: {evidence('', scale)}."]
     if not pd.isna(row.adjusted_q):
         covariates = files.summary["covariates"]
-        names = listing(covariates) if len(covariates) <= 3 else count(len(covariates), "covariate")
+        names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")
         words.append(f"Adjusted for {names}, {_after_adjusting(row)}: {evidence('adjusted_')}.")
     if cut := files.row("cut_points", marker=row.marker):
         test = p_equals(cut.q, "q") if many else p_equals(cut.p)

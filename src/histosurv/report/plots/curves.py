@@ -74,8 +74,8 @@ def _draw(ax: Axes, panel: Panel, above: float) -> None:
         steps = panel.steps[panel.steps["group"] == group]
         shown = _thinned(steps, end / 1000)
         height = "cumulative_hazard" if panel.hazard else "survival"
-        look = {"color": colour(index), "linestyle": "-" if index < len(COLOURS) else "--"}
-        lines += ax.step(shown["time_years"], shown[height], where="post", **look)
+        dashes = "-" if index < len(COLOURS) else "--"
+        lines += ax.step(shown["time_years"], shown[height], dashes, where="post", color=colour(index))
         if not panel.hazard:
             _band_and_marks(ax, steps, end, colour(index), band=len(panel.names) <= MOST_BANDS)
     ax.set(xlim=(0, end * 1.01), xticks=ticks, xlabel="Years")
@@ -151,7 +151,8 @@ def cut_search(marker: str, values: pd.Series, scan: pd.DataFrame, cut: float, b
     lower.sharex(upper)
     _value_scale(upper, values)
     scale = upper.xaxis.get_transform()
-    edges = scale.inverted().transform(np.linspace(*scale.transform([values.min(), values.max()]), 26))
+    first, last = scale.transform([values.min(), values.max()])
+    edges = scale.inverted().transform(np.linspace(first, last, 26))
     edges[[0, -1]] = values.min(), values.max()
     upper.hist(values, list(edges), color=colour(5), edgecolor="white", lw=0.4)
     upper.set_title("Values and candidate cuts", size=7.5, weight="bold")

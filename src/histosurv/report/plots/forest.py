@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from histosurv.report.plots.canvas import PLAIN_NUMBERS, SOFT, WIDTH, colour, fit, place, sheet
+from histosurv.report.plots.canvas import PLAIN_NUMBERS, SIZE, SOFT, WIDTH, colour, fit, inches, place, sheet
 from histosurv.report.wording import hazard_ratio, p_value
 
 ROW = 0.17
-PLOT_LEFT, PLOT_WIDTH = 3.05, 1.85
+PLOT_LEFT, PLOT_WIDTH, RATIO_WIDTH = 3.05, 1.85, 1.22
 WIDEST = 30  # an interval past this ratio ends in an arrow, so that it does not squash the others
 
 
@@ -69,7 +70,7 @@ def _scale(ax: Axes, rows: Sequence[Row]) -> tuple[float, float]:
 
 
 def _interval(ax: Axes, y: int, row: Row, left: float, right: float) -> None:
-    look = {"color": colour(row.shade), "lw": 1, "ms": 3.5, "clip_on": False}
+    look: dict[str, Any] = {"color": colour(row.shade), "lw": 1, "ms": 3.5, "clip_on": False}
     ax.plot(np.clip([row.low, row.high], left, right), [y, y], **look)
     if left <= row.hr <= right:
         ax.plot(row.hr, y, "s", **look)
@@ -82,10 +83,12 @@ def _interval(ax: Axes, y: int, row: Row, left: float, right: float) -> None:
 def _write(ax: Axes, y: float, cells: Sequence[str], weight: str = "normal") -> None:
     places = [(0.14, "left"), (PLOT_LEFT - 0.1, "right"), (WIDTH - 0.53, "right"), (WIDTH - 0.02, "right")]
     for cell, (x, side) in zip(cells, places, strict=True):
-        _text(ax, x, y, cell, ha=side, weight=weight)
+        # A ratio with many decimals shrinks, as it must neither be cut short nor run into the plot.
+        shrink = 1 if side == "left" else max(1, inches(cell) / RATIO_WIDTH)
+        _text(ax, x, y, cell, ha=side, weight=weight, size=SIZE / shrink)
 
 
-def _text(ax: Axes, inches: float, y: float, text: str, **look: str) -> None:
+def _text(ax: Axes, from_left: float, y: float, text: str, **look: str | float) -> None:
     if text:
-        x = (inches - PLOT_LEFT) / PLOT_WIDTH
+        x = (from_left - PLOT_LEFT) / PLOT_WIDTH
         ax.text(x, y + 0.2, text, look, transform=ax.get_yaxis_transform())

@@ -93,10 +93,12 @@ def decision_curves(table: pd.DataFrame, primary: str | None) -> Figure:
     return _by_horizon(table, draw)
 
 
-def lasso(path: pd.DataFrame, errors: pd.DataFrame, selected: list[str]) -> Figure:
+def lasso(path: pd.DataFrame, errors: pd.DataFrame) -> Figure:
     coefs = path.pivot(index="penalty", columns="feature", values="coef")
     coefs = coefs.reindex(coefs.index.union(errors["penalty"])).fillna(0)
-    named = list(coefs[selected].abs().max().nlargest(len(COLOURS)).index)
+    chosen = errors.loc[errors["chosen"] == 1, "penalty"].iloc[0]
+    sizes = coefs.loc[chosen].abs()
+    named = list(sizes[sizes > 0].nlargest(len(COLOURS)).index)
     figure, (left, right) = panels(2, columns=2, footer=0.05 + 0.15 * -(-len(named) // 4))
     ticks = (1, 2, 5) if coefs.index[-1] < 50 * coefs.index[0] else (1, 3)
     if len(others := coefs.columns.difference(named)):
@@ -118,8 +120,7 @@ def lasso(path: pd.DataFrame, errors: pd.DataFrame, selected: list[str]) -> Figu
         ax.xaxis.set(
             major_locator=LogLocator(subs=ticks), minor_locator=NullLocator(), major_formatter=PLAIN_NUMBERS
         )
-        for penalty in errors.loc[errors["chosen"] == 1, "penalty"]:
-            ax.axvline(penalty, color=INK, lw=0.7, ls="--")
+        ax.axvline(chosen, color=INK, lw=0.7, ls="--")
     return figure
 
 

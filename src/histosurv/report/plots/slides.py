@@ -21,7 +21,7 @@ def histograms(table: pd.DataFrame, titles: Mapping[str, str]) -> Figure:
 
 
 def colours(slides: pd.DataFrame, flagged: pd.Series) -> Figure:
-    figure, axes = panels(2, columns=2, footer=0.2)
+    figure, axes = panels(2, columns=2, footer=0.2 if flagged.any() else 0)
     others = {"color_b": "b* (blue to yellow)", "color_l": "L* (dark to light)"}
     for ax, (column, title) in zip(axes, others.items(), strict=True):
         dots = [
