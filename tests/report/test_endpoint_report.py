@@ -132,7 +132,7 @@ def test_a_lasso_signature_on_a_split(tmp_path):
     assert "til_density" in [text for text, _, _ in svg_labels(folder / "figures/lasso.svg")]
     assert "judged on a random 40% of patients" in page_text(folder / "report.html")
     cohorts = printed_table(folder / "tables/performance.csv")["Patients"]
-    assert list(cohorts[cohorts != ""]) == ["“test” split", "apparent"]
+    assert list(cohorts.unique()) == ["“test” split", "apparent"]
 
 
 def test_an_external_validation_claims_no_fitting(overall, tmp_path):
