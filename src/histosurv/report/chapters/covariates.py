@@ -1,5 +1,8 @@
 """The clinical covariates in Cox models, and the check of proportional hazards."""
 
+import math
+from dataclasses import replace
+
 import pandas as pd
 
 from histosurv.report.chapters import curves
@@ -35,15 +38,16 @@ def _cox_table(alone: pd.DataFrame, together: pd.DataFrame) -> list[Block]:
     both = pd.concat([alone, together])
     keys = both[["variable", "level", "reference", "per"]].drop_duplicates(["variable", "level"])
     left, right = (keys[["variable", "level"]].merge(terms, how="left") for terms in (alone, together))
-    caption = "Cox models of the covariates, on complete cases."
+    first = ~keys["variable"].duplicated()
+    caption = "Cox models of the covariates, on complete cases. n and events are of the univariable model."
     if len(together):
         n, events = together[["n", "events"]].iloc[0]
         caption += f" The multivariable model has {count(n, 'patient')} and {count(events, 'event')}."
     columns = [
-        words("Variable", keys["variable"].mask(keys["variable"].duplicated())),
+        words("Variable", keys["variable"]).only(first),
         words("Term", term_names(keys)),
-        counts("n", left["n"]),
-        counts("Events", left["events"]),
+        counts("n", left["n"]).only(first),
+        counts("Events", left["events"]).only(first),
         hazard_ratios("Univariable hazard ratio (95% CI)", left),
         numbers("p, univariable", p_value, left["p"]),
         hazard_ratios("Multivariable hazard ratio (95% CI)", right),
@@ -59,10 +63,11 @@ def _cox_table(alone: pd.DataFrame, together: pd.DataFrame) -> list[Block]:
 def _forest_rows(terms: pd.DataFrame) -> list[Row]:
     rows = []
     for variable, own in terms.groupby("variable", sort=False):
-        rows.append(Row(str(variable), heading=True))
+        # The counts are the model's. Beside a level, they would read as that level's.
+        rows.append(Row(str(variable), heading=True, n=own["n"].iloc[0], events=own["events"].iloc[0]))
         if reference := own["reference"].iloc[0]:
             rows.append(Row(reference, remark="reference"))
-        rows += [term_row(term.level or f"per {term.per}", term) for term in own.itertuples()]
+        rows += [replace(term_row(t.level or f"per {t.per}", t), n=math.nan) for t in own.itertuples()]
     return rows
 
 
@@ -74,6 +79,8 @@ def _curves(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
     panels = [curves.panel(files, curve) for curve in levels.head(MOST_CURVES).itertuples()]
     which = "each" if len(levels) <= MOST_CURVES else f"each of the first {MOST_CURVES} of {len(levels)}"
     caption = f"Survival by the levels of {which} categorical covariate. {curves.HOW_TO_READ}"
+    if any(len(panel.names) > plots.MOST_BANDS for panel in panels):
+        caption += f" With more than {plots.MOST_BANDS} levels, the bands are left out."
     return [
         figures.add("covariate-curves", caption, plots.survival, panels),
         curves.survival_table(files, "covariate-survival", "Survival by the covariates' levels.", levels),

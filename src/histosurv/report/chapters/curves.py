@@ -90,4 +90,6 @@ def _median(*values: float) -> str:
 
 
 def _percent(value: float, low: float, high: float) -> str:
+    if low == high:  # before the first event there is no variance to estimate
+        return fixed(100 * value, 0)
     return estimate(100 * value, 100 * low, 100 * high, 0)

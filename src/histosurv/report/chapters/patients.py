@@ -103,7 +103,7 @@ def _cell(row: Any) -> str:
     if pd.isna(row.percent if row.level else row.median):
         return MISSING
     if row.level:
-        return f"{row.count:.0f} ({fixed(row.percent, 0)}%)"
+        return f"{row.count:.0f} ({fixed(row.percent, 1)}%)"
     if row.line == MEAN:
         return f"{number(row.mean)} ({number(row.sd)})"
     return f"{cut_value(row.median)} ({span(cut_value(row.q1), cut_value(row.q3))})"

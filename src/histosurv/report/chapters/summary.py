@@ -25,7 +25,7 @@ from histosurv.report.wording import (
 )
 
 ALPHA = 0.05
-MOST_MARKERS = 2
+MOST_MARKERS, PICKED_MARKERS = 3, 2
 ONE_MEASURE = "til_score is til_density on another scale, so they are one finding, not two."
 Q_MEANS = "q is p adjusted for the number of markers tested."
 NOT_CAUSAL = (
@@ -83,7 +83,7 @@ def _slides(cohort: CohortFiles) -> str:
 
 def _markers(files: EndpointFiles) -> list[tuple[str, str]]:
     tested = files.rows("markers").dropna(subset="p")
-    shown = tested if len(tested) <= MOST_MARKERS else tested.nsmallest(MOST_MARKERS, "p")
+    shown = tested if len(tested) <= MOST_MARKERS else tested.nsmallest(PICKED_MARKERS, "p")
     items = [(f"{row.marker}.", _marker(files, row, many=len(tested) > 1)) for row in shown.itertuples()]
     if len(tested) > len(shown):
         words = (
@@ -102,7 +102,8 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
 
     term = files.row("cox", model="univariable", variable=row.marker)
     scale = f" against {term.reference}" if term.level else f" per {row.per}"
-    words = [f"{_finding(row, term)}: {evidence('', scale)}."]
+    among = f" among the {row.n:,.0f} with a value" if row.n < files.summary["patients"] else ""
+    words = [f"{_finding(row, term)}{among}: {evidence('', scale)}."]
     if not pd.isna(row.adjusted_q):
         covariates = files.summary["covariates"]
         names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")

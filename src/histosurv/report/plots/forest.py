@@ -42,11 +42,12 @@ def forest(rows: Sequence[Row]) -> Figure:
     ax.axvline(1, color=SOFT, lw=0.6)
     _write(ax, -1.2, ["", "Events / n", "Ratio (95% CI)", "p"], weight="bold")
     for y, row in enumerate(rows):
+        size = "" if math.isnan(row.n) else f"{row.events:.0f} / {row.n:.0f}"
         if row.heading:
-            _text(ax, 0.02, y, fit(row.label, PLOT_LEFT / 1.13), weight="bold")
+            _text(ax, 0.02, y, fit(row.label, (2.15 if size else PLOT_LEFT) / 1.13), weight="bold")
+            _write(ax, y, ["", size, "", ""])
             _text(ax, WIDTH - 0.02, y, row.remark, ha="right", color=SOFT)
             continue
-        size = "" if math.isnan(row.n) else f"{row.events:.0f} / {row.n:.0f}"
         effect = row.remark if math.isnan(row.hr) else hazard_ratio(row.hr, row.low, row.high)
         _write(ax, y, [fit(row.label, 2.05), size, effect, "" if math.isnan(row.p) else p_value(row.p)])
         if not math.isnan(row.hr):
