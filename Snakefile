@@ -14,7 +14,7 @@ from histosurv.runs.scheduling import Schedule, log_file, receipt
 
 min_version("9.10")
 
-schedule = Schedule(config, workflow.is_main_process)
+schedule = Schedule(Path.cwd(), config, workflow.is_main_process)
 PYTHON = sys.executable
 SCRIPTS = Path(workflow.basedir) / "workflow" / "scripts"
 

@@ -14,4 +14,6 @@ def public():
     folder = os.environ.get("HISTOSURV_DATA")
     if not folder:
         pytest.skip("set HISTOSURV_DATA to the folder of public test data")
-    return Path(folder)
+    if not (Path(folder) / "data").is_dir():
+        pytest.fail(f"HISTOSURV_DATA is {folder}, which has no data/")
+    return Path(folder).absolute()

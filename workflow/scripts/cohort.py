@@ -1,5 +1,5 @@
-from histosurv.jobs.entry import enter
 from histosurv.jobs.cohort import cohort
+from histosurv.jobs.entry import enter
 
 if __name__ == "__main__":
     enter(cohort)

@@ -41,9 +41,10 @@ def check(folder: Project) -> None:
 def status(folder: Project) -> None:
     """Say what is done, failed or out of date, and why."""
     from histosurv.config import read_config
-    from histosurv.runs.gather import Problems, gather
+    from histosurv.runs.gather import gather
     from histosurv.runs.run import Run
     from histosurv.runs.summary import describe_project
+    from histosurv.tables.problems import Problems
 
     root, problems = folder.absolute(), Problems()
     inputs = gather(root, read_config(root), problems)

@@ -19,7 +19,7 @@ _HAZARD_RATIO_PER_YEAR_OF_AGE = 1.03
 _DEATHS_A_YEAR = 0.25
 
 
-def write_demo(folder: Path, patients: int, shape: tuple[int, int] = _SHAPE) -> None:
+def write_demo(folder: Path, patients: int) -> None:
     """An earlier demo in `folder` is left as it is, so that running it again does nothing."""
     if (folder / CONFIG).is_file() and read_config(folder).simulated:
         return
@@ -32,7 +32,7 @@ def write_demo(folder: Path, patients: int, shape: tuple[int, int] = _SHAPE) -> 
     wanted = rng.permutation(np.geomspace(*_DENSITY_RANGE_PER_MM2, patients))
     drawn = np.array(
         [
-            _write_slide(folder / "slides" / f"{name}.tif", shape, one, seed)
+            _write_slide(folder / "slides" / f"{name}.tif", one, seed)
             for seed, (name, one) in enumerate(zip(ids, wanted, strict=True))
         ]
     )
@@ -46,9 +46,9 @@ def write_demo(folder: Path, patients: int, shape: tuple[int, int] = _SHAPE) -> 
     (folder / CONFIG).write_text(text, "utf-8")
 
 
-def _write_slide(path: Path, shape: tuple[int, int], density: float, seed: int) -> float:
+def _write_slide(path: Path, density: float, seed: int) -> float:
     """Returns the lymphocytes per mm² of stroma that were really drawn."""
-    section = draw_section(shape, density, np.random.default_rng([1, seed]))
+    section = draw_section(_SHAPE, density, np.random.default_rng([1, seed]))
     scale = (1e4 / MPP, 1e4 / MPP)
     tifffile.imwrite(
         path,

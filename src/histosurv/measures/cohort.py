@@ -15,6 +15,8 @@ from histosurv.measures.settings import TilSettings
 from histosurv.measures.slide import read_measures
 from histosurv.quality.outliers import flag_outliers
 
+_WAITING = "the slide is unfinished"
+
 
 @dataclass(frozen=True)
 class Unmeasured:
@@ -35,7 +37,7 @@ def cohort_tables(
         }
         outcome = measured[slide.slide_id]
         if isinstance(outcome, Unmeasured):
-            rows[slide.slide_id] = row | vars(outcome) | {"til_note": "the slide was not measured"}
+            rows[slide.slide_id] = row | vars(outcome) | {"til_note": "the slide could not be measured"}
             continue
         values, tally = read_measures(outcome)
         rows[slide.slide_id] = row | values | {"status": "ok"}
@@ -54,12 +56,10 @@ def cohort_tables(
 
     slides = _table(list(rows.values()), columns.SLIDES)
     he = slides["stain"] == "HE"
-    slides.loc[he, "qc_flags"] = flag_outliers(slides[he])
+    for index, flags in flag_outliers(slides[he]).items():
+        slides.at[index, "qc_flags"] = "; ".join(filter(None, [slides.at[index, "qc_flags"], flags]))
     patients = [{"patient_id": name} | _pool(own, tallies, settings) for name, own in by_patient.items()]
     return slides, _table(patients, columns.PATIENTS)
-
-
-_WAITING = "the slide is unfinished"
 
 
 def _pool(

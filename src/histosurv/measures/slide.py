@@ -58,6 +58,7 @@ def measure_slide(
     lymphocytes = (xy - facts.origin) / level0_cell
 
     row = _describe(store, compartments.excluded)
+    row["qc_flags"] = "; ".join(annotations.notes) if annotations else ""
     tally = None
     if isinstance(predictions, str):
         row["til_note"] = predictions

@@ -8,16 +8,17 @@ from histosurv.config import CONFIG, Config, read_config
 from histosurv.errors import HistosurvError, SlideError
 from histosurv.measures import columns
 from histosurv.models.card import read_card
-from histosurv.runs.gather import Problems, gather
+from histosurv.runs.gather import gather, reading
 from histosurv.runs.inputs import Inputs, SlideInput
 from histosurv.slides.scale import store_reduction
+from histosurv.tables.problems import Problems
 
 
 def check_project(root: Path, say: Callable[[str], None]) -> None:
     """Say what was found, then raise every problem at once."""
-    problems = Problems(limit=None)
+    problems = Problems(most_shown=None)
     config = Config()
-    with problems.noting():
+    with reading(problems):
         config = read_config(root)
     if not (root / CONFIG).is_file():
         problems.raise_any()
@@ -36,7 +37,7 @@ def check_outcomes(inputs: Inputs, problems: Problems) -> list[str]:
     from histosurv.survival.stage import check_inputs
 
     patients = list(dict.fromkeys(slide.patient_id for slide in inputs.slides))
-    with problems.noting():
+    with reading(problems):
         return check_inputs(
             config.clinical, config.survival, inputs.root, patients or None, list(columns.PATIENTS)
         )
@@ -47,7 +48,7 @@ def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
     """Opens each slide's header and annotations."""
     cards = [read_card(folder) for folder in inputs.models.values()]
     for slide in inputs.slides:
-        with problems.noting():
+        with reading(problems):
             try:
                 mpp = _store_scale(slide)
                 for card in cards if slide.stain == "HE" else []:
@@ -57,7 +58,7 @@ def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
             except HistosurvError as error:
                 raise SlideError(f"Slide `{slide.slide_id}` would fail: {error}") from None
     if unknown := set(inputs.config.qc.trust_stain) - {slide.slide_id for slide in inputs.slides}:
-        problems.append(f"qc.trust_stain: no slide is called {', '.join(sorted(unknown))}.")
+        problems.add(f"qc.trust_stain: no slide is called {', '.join(sorted(unknown))}.")
     patients = len({slide.patient_id for slide in inputs.slides})
     return [
         f"{len(inputs.slides)} slides of {patients} patients; the networks will run on {inputs.device}."

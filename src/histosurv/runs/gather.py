@@ -15,48 +15,33 @@ from histosurv.models.card import find_model, read_card
 from histosurv.models.device import Device, find_device
 from histosurv.runs.hashing import hash_file
 from histosurv.runs.inputs import ROLES, Inputs, SlideInput, fingerprint, model_files, survival_files
+from histosurv.tables.problems import Problems
 
 DEVICE_FILE = "device.json"
 _NEEDS = {"tissue": ("regions", {"tumor", "stroma"}), "cells": ("cells", {"lymphocyte"})}
 
 
-class Problems(list[str]):
-    """Gathers what is wrong, so that the user hears of all of it at once."""
-
-    def __init__(self, limit: int | None = 40) -> None:
-        super().__init__()
-        self.limit = limit
-
-    @contextmanager
-    def noting(self, advice: str = "") -> Iterator[None]:
+@contextmanager
+def reading(problems: Problems, advice: str = "") -> Iterator[None]:
+    """Note what is wrong with a file, or that it cannot be read, and go on."""
+    with problems.gather():
         try:
             yield
-        except HistosurvError as error:
-            self.append(str(error))
         except OSError as error:
-            self.append(f"{error.filename}: {error.strerror}. {advice}".strip())
-
-    def raise_any(self) -> None:
-        if self:
-            unique = list(dict.fromkeys(self))
-            shown = unique[: self.limit]
-            more = [f"... and {len(unique) - len(shown)} more, which `histosurv check` lists."] * (
-                shown != unique
-            )
-            raise HistosurvError("\n".join(shown + more))
+            raise HistosurvError(f"{error.filename}: {error.strerror}. {advice}".strip()) from error
 
 
 def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = False) -> Inputs:
     """The inputs that can be read; the others are noted in `problems`."""
     slides, models, hashes, rows = [], {}, {}, []
     for role in ROLES:
-        with problems.noting():
+        with reading(problems):
             models[role] = _model_for(role, getattr(config.models, role), root)
-    with problems.noting():
+    with reading(problems):
         rows = read_sheet(root / Path(config.slides).expanduser())
     for row in rows:
-        with problems.noting(
-            f"Mount or mend the path of slide `{row.slide_id}`, or set its `include` to no."
+        with reading(
+            problems, f"Mount or mend the path of slide `{row.slide_id}`, or set its `include` to no."
         ):
             slides.append(SlideInput(**vars(row), fingerprint=fingerprint(row.path)))
             if row.path.is_dir() or not os.access(row.path, os.R_OK):
@@ -66,7 +51,7 @@ def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = Fals
         config, root
     )
     for path in dict.fromkeys(small + [row.annotations for row in rows if row.annotations]):
-        with problems.noting():
+        with reading(problems):
             hashes[path] = hash_file(path)
     device = _settle_device(root, config, on_slurm)
     return Inputs(root=root, config=config, device=device, slides=slides, models=models, hashes=hashes)

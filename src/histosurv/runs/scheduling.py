@@ -16,10 +16,11 @@ from histosurv.errors import HistosurvError
 from histosurv.plan import Plan, plan
 from histosurv.runs import resources
 from histosurv.runs.check import check_outcomes
-from histosurv.runs.gather import DEVICE_FILE, Problems, gather
+from histosurv.runs.gather import DEVICE_FILE, gather
 from histosurv.runs.progress import watch
 from histosurv.runs.run import STATE, Run, new_run_name, write_whole
 from histosurv.runs.summary import describe_failed_jobs, describe_project
+from histosurv.tables.problems import Problems
 
 
 def receipt(stage: str, number: int | str = "{number}", run: str = "{run}") -> str:
@@ -44,8 +45,8 @@ def _plain_errors() -> Iterator[None]:
 class Schedule:
     """Planning writes nothing, so a dry run is harmless. `start` takes the lock and freezes the plan."""
 
-    def __init__(self, overrides: dict[str, Any], is_main_process: bool) -> None:
-        self.root = Path.cwd()
+    def __init__(self, root: Path, overrides: dict[str, Any], is_main_process: bool) -> None:
+        self.root = root
         self.run = Run(self.root, new_run_name())
         self.lock = FileLock(self.root / STATE / "lock", thread_local=False)
         self.stop = threading.Event()
@@ -131,6 +132,7 @@ class Schedule:
         if not self.lock.is_locked:
             return
         self.stop.set()
+        self.lock.release()
         unfinished = self.run.unfinished()
         print("\n".join(describe_project(self.plan.inputs, unfinished)), flush=True)
         if not succeeded:

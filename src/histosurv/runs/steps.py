@@ -53,7 +53,7 @@ def slide_steps(inputs: Inputs, slide: SlideInput) -> SlideSteps:
         "til": config.til.model_dump(),
         "qc.exclude": config.qc.exclude,
         "annotations": slide.annotations
-        and [inputs.hashes[slide.annotations], config.annotations.model_dump()],
+        and [slide.annotations.name, inputs.hashes[slide.annotations], config.annotations.model_dump()],
     }
     return SlideSteps(tile, infer, Step("measure", f"slides/{name}", parts, [tile, *infer.values()]))
 

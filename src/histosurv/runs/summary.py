@@ -7,8 +7,7 @@ from histosurv.runs.inputs import Inputs
 from histosurv.runs.ledger import Ledger
 from histosurv.runs.run import Run
 from histosurv.runs.steps import Steps
-
-_MOST_NAMED = 8
+from histosurv.tables.problems import listing
 
 
 def describe_project(inputs: Inputs, unfinished: dict[int, str] | None = None) -> list[str]:
@@ -38,7 +37,7 @@ def describe_project(inputs: Inputs, unfinished: dict[int, str] | None = None) -
         "Slides: "
         + ", ".join(f"{number} {state}" for state, number in counts.items() if number or state == "done")
     ]
-    lines += explained + [f"  {len(names)} {why}: {_some(names)}" for why, names in stale.items()]
+    lines += explained + [f"  {len(names)} {why}: {listing(names)}" for why, names in stale.items()]
     for step in (steps.cohort, *steps.survival.values(), steps.report):
         if not ledger.current(step):
             lines.append(f"results/{step.folder} is out of date ({ledger.why_stale(step)})")
@@ -68,16 +67,16 @@ def describe_failed_jobs(run: Run) -> list[str]:
     return lines
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
-
-
 def _left_behind(inputs: Inputs) -> Iterator[str]:
-    slides = {slide.slide_id for slide in inputs.slides}
-    wanted = dict.fromkeys(("tiles", "predictions", "slides"), slides)
-    for parent, names in (
-        wanted | dict.fromkeys(("folds", "survival"), set(inputs.config.endpoints))
-    ).items():
+    slides, endpoints = {slide.slide_id for slide in inputs.slides}, set(inputs.config.endpoints)
+    wanted = {
+        "tiles": slides,
+        "predictions": slides,
+        "slides": slides,
+        "folds": endpoints,
+        "survival": endpoints,
+    }
+    for parent, names in wanted.items():
         for folder in sorted((inputs.results / parent).glob("[!.]*")):
             if folder.name not in names:
                 yield f"results/{parent}/{folder.name}"

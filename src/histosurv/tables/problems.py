@@ -11,8 +11,12 @@ MAX_PROBLEMS_SHOWN = 40
 class Problems:
     """Collects what is wrong, so that one attempt tells the user everything."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_shown: int | None = MAX_PROBLEMS_SHOWN) -> None:
         self._messages: list[str] = []
+        self._most_shown = most_shown
+
+    def __bool__(self) -> bool:
+        return bool(self._messages)
 
     def add(self, message: str) -> None:
         self._messages.append(message)
@@ -27,8 +31,8 @@ class Problems:
 
     def raise_any(self) -> None:
         messages = list(dict.fromkeys(self._messages))
-        if len(messages) > MAX_PROBLEMS_SHOWN:
-            messages[MAX_PROBLEMS_SHOWN:] = [f"... and {len(messages) - MAX_PROBLEMS_SHOWN} more problems."]
+        if self._most_shown and len(messages) > self._most_shown:
+            messages[self._most_shown :] = [f"... and {len(messages) - self._most_shown} more problems."]
         if messages:
             raise HistosurvError("\n".join(messages))
 

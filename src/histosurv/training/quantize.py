@@ -25,6 +25,7 @@ class _Calibration(quantization.CalibrationDataReader):
 
 def write_int8(network: Network, multiple_px: int, calibration: Iterable[np.ndarray], path: Path) -> None:
     graph = _export(network, multiple_px)
+    _regroup_stem(graph.graph)
     convolutions = [node.name for node in graph.graph.node if node.op_type == "Conv"]
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(graph, Path(scratch) / "float.onnx")
@@ -73,3 +74,27 @@ def _export(network: Network, multiple_px: int) -> onnx.ModelProto:
     ):
         part.ClearField("metadata_props")
     return graph
+
+
+def _regroup_stem(graph: onnx.GraphProto) -> None:
+    """Rewrite a 7 × 7, stride-2 convolution of 3 channels as the same sums over 2 × 2 squares of 12.
+
+    The fast int8 kernels need channels in fours. Without them a ResNet's stem takes a third of all the time.
+    """
+    place, stem = next((place, node) for place, node in enumerate(graph.node) if node.op_type == "Conv")
+    tensor = next(tensor for tensor in graph.initializer if tensor.name == stem.input[1])
+    weights = onnx.numpy_helper.to_array(tensor)
+    settings = {setting.name: list(setting.ints) for setting in stem.attribute}
+    if weights.shape[1:] != (3, 7, 7) or settings["strides"] != [2, 2] or settings["pads"] != [3] * 4:
+        return
+    squares = np.pad(weights, [(0, 0), (0, 0), (1, 0), (1, 0)]).reshape(-1, 3, 4, 2, 4, 2)
+    regrouped = squares.transpose(0, 3, 5, 1, 2, 4).reshape(-1, 12, 4, 4)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(regrouped, tensor.name))
+    graph.ClearField("value_info")
+    image, *parameters = stem.input
+    stem.CopyFrom(
+        onnx.helper.make_node("Conv", ["squares", *parameters], stem.output, stem.name, pads=[2, 2, 1, 1])
+    )
+    graph.node.insert(
+        place, onnx.helper.make_node("SpaceToDepth", [image], ["squares"], "squares", blocksize=2)
+    )

@@ -1,0 +1,97 @@
+"""The paths that users get agree with float32, and with what was drawn."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial import KDTree
+from slide_files import section
+
+from histosurv import bundled
+from histosurv.errors import HistosurvError
+from histosurv.inference.cells import detect_cells
+from histosurv.inference.regions import map_regions
+from histosurv.models.card import find_model, read_card
+from histosurv.models.engine import load_model
+from histosurv.training.dataset import read_dataset
+from histosurv.training.evaluate import Picture, evaluate
+
+POOL = ThreadPoolExecutor(2)
+CUDA = torch.cuda.is_available()
+
+
+def analyse(device, precision):
+    picture = Picture(section().pixels, 0.5)
+    cells = detect_cells(picture, load_model(find_model("cells"), device, precision), POOL)
+    regions = map_regions(picture, load_model(find_model("tissue"), device, precision), POOL)
+    return cells[cells["class"] == "lymphocyte"], regions
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        "cpu",
+        pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not CUDA, reason="no CUDA device")]),
+    ],
+)
+def test_the_tuned_path_agrees_with_float32_and_the_drawing(device):
+    (lymphocytes, regions), (reference, reference_regions) = analyse(device, None), analyse("cpu", "float32")
+    assert len(lymphocytes) == pytest.approx(len(reference), rel=0.03)
+    assert (regions == reference_regions).mean() > 0.98
+
+    truth = section()
+    distance, nearest = KDTree(truth.lymphocytes + 0.5).query(lymphocytes[["x", "y"]])
+    assert len(set(nearest[distance < 4])) > 0.85 * max(len(truth.lymphocytes), len(lymphocytes))
+    offset = (lymphocytes[["x", "y"]].to_numpy() - truth.lymphocytes[nearest] - 0.5)[distance < 4].mean(
+        axis=0
+    )
+    assert np.abs(offset).max() < 1
+    tumor = truth.tumor[8::16, 8::16]
+    assert ((regions[: len(tumor), : tumor.shape[1]] == 1) == tumor).mean() > 0.9
+
+
+def test_half_precision_does_not_overflow():
+    pixels = section().pixels[300:396, 300:396].copy()
+    for name in ("cells", "tissue"):
+        half, full = (
+            load_model(find_model(name), "cpu", kind).forward(pixels) for kind in ("float16", "float32")
+        )
+        assert np.abs(half - full).max() < 0.1
+
+
+@pytest.mark.skipif(CUDA, reason="this machine has a CUDA device")
+def test_a_job_without_its_device_fails():
+    with pytest.raises(HistosurvError, match="has no GPU"):
+        load_model(find_model("cells"), "cuda")
+
+
+def test_the_cpu_path_imports_nothing_heavy_and_turns_telemetry_off():
+    code = (
+        "import sys, os, histosurv.jobs.infer, histosurv.jobs.tile, histosurv.slides.tiling;"
+        "print(sorted({'torch', 'snakemake', 'lifelines', 'sksurv'} & set(sys.modules)),"
+        " os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=environment) == "[] 1\n"
+
+
+def test_shipped_files_are_small():
+    sizes = [path.stat().st_size for path in bundled.MODELS.glob("*/*")]
+    assert sizes
+    assert max(sizes) < 15e6
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize(
+    ("model", "dataset", "key", "least"),
+    [("cells", "brca-m2c", "f1_lymphocyte", 0.55), ("tissue", "ocelot", "dice_tumor", 0.72)],
+)
+def test_the_cards_state_what_is_measured(public, model, dataset, key, least):
+    folder = find_model(model)
+    figures = evaluate(load_model(folder, "cpu"), read_dataset(public / "data" / "labelled" / dataset), POOL)
+    assert figures == pytest.approx(read_card(folder).measured[dataset], abs=0.005)
+    assert figures[key] >= least

@@ -1,0 +1,180 @@
+"""One picture gives one store, however the file holds it."""
+
+import struct
+
+import cv2
+import numpy as np
+import openslide
+import pytest
+import tifffile
+import zarr
+from PIL import Image, ImageCms
+from slide_files import (
+    reduced,
+    scale,
+    section,
+    tiled,
+    whole,
+    write_bif,
+    write_mrxs,
+    write_philips,
+    write_scn,
+    write_svs,
+    write_tiff,
+)
+
+from histosurv.slides.open import open_slide
+from histosurv.slides.view import View
+
+
+def write_pyramid(path, pixels, mpp=0.5, factors=(2, 4), subifds=False, **options):
+    options = {"tile": (256, 256), "compression": "jpeg"} | options
+    with tifffile.TiffWriter(path) as file:
+        file.write(pixels, subifds=len(factors) if subifds else None, **scale(mpp), **options)
+        for factor in factors:
+            file.write(reduced(pixels, factor), subfiletype=1, **options)
+    return path
+
+
+def write_ome(path, pixels, axes):
+    metadata = {"axes": axes, "PhysicalSizeX": 500, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 0.5}
+    planes = pixels if axes == "YXS" else pixels.transpose(2, 0, 1)
+    photometric = "minisblack" if axes == "CYX" else "rgb"
+    return write_tiff(
+        path, planes, None, ome=True, metadata=metadata, photometric=photometric, compression="zlib"
+    )
+
+
+def write_past_4_gb(path, pixels):
+    write_tiff(path, pixels, bigtiff=True)
+    data = path.read_bytes()
+    with tifffile.TiffFile(path) as file:
+        where, offsets = file.pages[0].tags["TileOffsets"].valueoffset, file.pages[0].dataoffsets
+    with path.open("r+b") as file:
+        file.seek(where)
+        file.write(struct.pack(f"<{len(offsets)}Q", *(offset + 2**32 for offset in offsets)))
+        file.seek(offsets[0])
+        file.write(bytes(len(data) - offsets[0]))
+        file.seek(2**32)
+        file.write(data)
+    return path
+
+
+def doubled(pixels):
+    return pixels.repeat(2, axis=0).repeat(2, axis=1)
+
+
+WRITERS = {
+    "rgb-jpeg-shared-tables.svs": write_svs,
+    "rgb-j2k.svs": lambda path, pixels: write_svs(path, pixels, kind="rgb-j2k"),
+    "ycbcr-j2k.svs": lambda path, pixels: write_svs(path, pixels, kind="ycbcr-j2k"),
+    "ycbcr-420.tif": write_tiff,
+    "ycbcr-444.tif": lambda path, pixels: write_tiff(path, pixels, subsampling=(1, 1)),
+    "lzw.tif": lambda path, pixels: write_tiff(path, pixels, compression="lzw", predictor=True),
+    "deflate.tif": lambda path, pixels: write_tiff(path, pixels, compression="zlib", tile=(64, 96)),
+    "strips.tif": lambda path, pixels: write_tiff(
+        path, pixels, compression="zlib", tile=None, rowsperstrip=7
+    ),
+    "jpeg-strips.tif": lambda path, pixels: write_tiff(path, pixels, tile=None, rowsperstrip=16),
+    "raw.tif": lambda path, pixels: write_tiff(path, pixels, compression=None, tile=None),
+    "pyramid.tif": write_pyramid,
+    "subifds.tif": lambda path, pixels: write_pyramid(path, pixels, subifds=True),
+    "past-4-gb.tif": write_past_4_gb,
+    "interleaved.ome.tif": lambda path, pixels: write_ome(path, pixels, "YXS"),
+    "planar.ome.tif": lambda path, pixels: write_ome(path, pixels, "SYX"),
+    "channels.ome.tif": lambda path, pixels: write_ome(path, pixels, "CYX"),
+    "40x.svs": lambda path, pixels: write_svs(path, doubled(pixels), 0.25),
+    "40x-with-a-20x-level.tif": lambda path, pixels: write_pyramid(path, doubled(pixels), 0.25),
+    "40x-4x-steps.tif": lambda path, pixels: write_pyramid(path, doubled(pixels), 0.25, (4, 16)),
+    "40x-odd-strips.tif": lambda path, pixels: write_tiff(
+        path, doubled(pixels), 0.25, compression="zlib", tile=None, rowsperstrip=5
+    ),
+    "leica.scn": lambda path, pixels: write_scn(path, pixels, (3000, 5000)),
+    "philips.tiff": write_philips,
+    "ventana.bif": write_bif,
+    "mirax.mrxs": write_mrxs,
+}
+
+
+def assert_shows_the_section(store):
+    truth = section()
+    tissue = truth.tumor | truth.stroma
+    error = whole(store)[:720, :900].astype(float) - truth.pixels
+    assert store.mpp == pytest.approx(0.5)
+    assert np.abs(error[tissue].mean(axis=0)).max() < 1
+    # A shift of one pixel would make this about 9.
+    assert np.abs(error[tissue]).mean() < 3.5
+    assert store.tissue.sum() * 16**2 == pytest.approx(tissue.sum(), rel=0.06)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_kind_of_file_gives_the_same_pixels(tmp_path, name):
+    assert_shows_the_section(tiled(WRITERS[name](tmp_path / name, section().pixels), threads=2))
+
+
+@pytest.mark.parametrize("name", ["field.png", "field.JPG"])
+def test_a_field_takes_its_scale_from_the_sheet(tmp_path, name):
+    Image.fromarray(section().pixels).save(tmp_path / name, quality=95, dpi=(72, 72))
+    assert_shows_the_section(tiled(tmp_path / name, mpp=0.5))
+
+
+def test_fitting_jpeg_tiles_are_copied_without_loss(tmp_path):
+    path = write_svs(tmp_path / "a.svs", section().pixels)
+    with openslide.OpenSlide(path) as slide:
+        theirs = np.asarray(slide.read_region((0, 0), 0, slide.dimensions))[..., :3]
+    tissue = section().tumor | section().stroma
+    assert (whole(tiled(path))[tissue] == theirs[tissue]).all()
+
+
+def test_zarr_itself_reads_a_store(tmp_path):
+    store = tiled(write_svs(tmp_path / "a.svs", section().pixels))
+    assert (zarr.open_group(store.folder / "slide.zarr", mode="r")["image"][:] == whole(store)).all()
+
+
+def test_a_color_profile_is_recorded_and_changes_no_pixel(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes() + bytes(13_000_000)
+    with_profile = tiled(write_tiff(tmp_path / "a.tif", section().pixels, iccprofile=profile))
+    without = tiled(write_tiff(tmp_path / "b.tif", section().pixels))
+    assert (with_profile.facts.color_profile, without.facts.color_profile) == ("ignored", "none")
+    assert (whole(with_profile) == whole(without)).all()
+    assert (with_profile.preview() == without.preview()).all()
+
+
+def test_label_and_macro_photos_reach_no_output(tmp_path):
+    label = np.zeros((900, 1200, 3), np.uint8)
+    label[..., 1] = 255
+    path = write_svs(tmp_path / "a.svs", section().pixels)
+    for text in ("\r\n90x72 thumbnail", "\r\nlabel 1200x900", "\r\nmacro 1200x900"):
+        pixels = label[:72, :90] if "thumb" in text else label
+        description = f"Aperio Image Library v12.0.15{text}"
+        tifffile.imwrite(path, pixels, append="force", subfiletype=1, description=description, metadata=None)
+    store = tiled(path)
+    assert_shows_the_section(store)
+    assert not cv2.inRange(store.preview(), (0, 200, 0), (60, 255, 60)).any()
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize(
+    ("name", "corner"),
+    [
+        ("cmu-1-small-region.svs", (900, 800)),
+        ("tcga-cr-7395-01a-01-ts1.svs", (1500, 2000)),
+        ("1065626.svs", None),
+        ("test3-TRITC 2 (560).ndpi", (2000, 1500)),
+        ("sm_image.dcm", (0, 0)),
+    ],
+)
+def test_real_files_give_openslides_pixels(public, name, corner):
+    path = public / "data" / "slides" / name
+    with openslide.OpenSlide(path) as theirs, open_slide(path) as ours:
+        if corner is None:
+            overview = np.asarray(theirs.read_region((0, 0), 1, theirs.level_dimensions[1]).convert("L"))
+            corner = [
+                4 * int(at) for at in np.unravel_index(cv2.blur(overview, (64, 64)).argmin(), overview.shape)
+            ]
+        height, width = (min(600, side - at) for side, at in zip(ours.levels[0].shape, corner, strict=True))
+        expected = np.asarray(theirs.read_region(corner[::-1], 0, (width, height)))[..., :3]
+        box = (slice(corner[0], corner[0] + height), slice(corner[1], corner[1] + width))
+        assert np.abs(View(ours, 1).read(box).pixels.astype(int) - expected).mean() < 1
+        stated = theirs.properties.get("openslide.mpp-x")
+        assert (ours.mpp and ours.mpp[0]) == (stated and pytest.approx(float(stated)))

@@ -1,0 +1,87 @@
+"""`histosurv train` learns, and what it writes is a model that `evaluate` and `run` take."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from PIL import Image
+from slide_files import section
+from typer.testing import CliRunner
+
+from histosurv.cli import app
+from histosurv.errors import HistosurvError
+from histosurv.models.card import read_card
+from histosurv.models.engine import load_model
+from histosurv.training.dataset import read_dataset
+
+
+def histosurv(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drawn")
+    rows, points = [], []
+    for seed, split in enumerate(["train", "train", "train", "validation", "test"]):
+        one = section(384, 384, 6000, seed)
+        Image.fromarray(one.pixels).save(folder / f"{seed}.png")
+        Image.fromarray((1 * one.tumor + 2 * one.stroma).astype(np.uint8)).save(folder / f"{seed}-mask.png")
+        rows.append(
+            {"image": f"{seed}.png", "mask": f"{seed}-mask.png", "patient": seed, "split": split, "mpp": 0.5}
+        )
+        points += [
+            {"image": f"{seed}.png", "x": x, "y": y, "class": "lymphocyte"} for x, y in one.lymphocytes
+        ]
+    pd.DataFrame(rows).to_csv(folder / "index.csv", index=False)
+    pd.DataFrame(points).to_csv(folder / "points.csv", index=False)
+    (folder / "classes.csv").write_text("value,class\n0,unlabelled\n1,tumor\n2,stroma\n")
+    return folder
+
+
+def write_recipe(path, task, classes, mpp):
+    model = {
+        "task": task,
+        "classes": classes,
+        "mpp": mpp,
+        "max_mpp": mpp,
+        "architecture": {"stages": 2, "stride": 2},
+    }
+    path.write_text(yaml.safe_dump({"model": model, "steps": 120, "crop_px": 64, "learning_rate": 0.002}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("task", "classes", "mpp", "key"),
+    [("cells", ["lymphocyte"], 0.5, "f1_lymphocyte"), ("regions", ["tumor", "stroma"], 1.0, "dice_tumor")],
+)
+def test_a_network_learns_from_nothing(drawn, tmp_path, task, classes, mpp, key):
+    recipe, model = write_recipe(tmp_path / "recipe.yaml", task, classes, mpp), tmp_path / "model"
+    histosurv("train", recipe, "--data", drawn, "--out", model)
+    histosurv("evaluate", model, drawn, "--json", tmp_path / "figures.json")
+
+    figures = json.loads((tmp_path / "figures.json").read_text())
+    assert figures[key] > 0.8
+    assert read_card(model).measured[drawn.name] == pytest.approx(figures, abs=1e-3)
+    pixels = section().pixels[200:392, 200:456].copy()
+    int8, float32 = (load_model(model, "cpu", precision).forward(pixels) for precision in ("int8", "float32"))
+    assert np.corrcoef(int8[0].ravel(), float32[0].ravel())[0, 1] > 0.99
+    with pytest.raises(HistosurvError, match="exists already"):
+        histosurv("train", recipe, "--data", drawn, "--out", model)
+
+
+def test_an_unknown_label_stops_training_before_it_starts(drawn, tmp_path):
+    recipe = write_recipe(tmp_path / "recipe.yaml", "regions", ["tumor", "other"], 1.0)
+    with pytest.raises(HistosurvError, match="`stroma` is no class of the model"):
+        histosurv("train", recipe, "--data", drawn, "--out", tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_patient_in_two_splits_is_refused(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.png").touch()
+    (tmp_path / "index.csv").write_text("image,patient,split,mpp\na.png,7,train,0.5\nb.png,7,test,0.5\n")
+    with pytest.raises(HistosurvError, match="patient 7 is in more than one split"):
+        read_dataset(tmp_path)

@@ -1,0 +1,158 @@
+"""`init`, `check` and `status`, and what they say about mistakes."""
+
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from projects import add_slide, configure, histosurv, make_project, run_here, set_row, slide_table
+from slide_files import section, write_tiff
+from typer.testing import CliRunner
+
+from histosurv import bundled
+from histosurv.cli import app
+from histosurv.config import Config, read_config
+from histosurv.config_reference import reference
+from histosurv.errors import HistosurvError
+from histosurv.plan import share_evenly
+from histosurv.runs import resources
+from histosurv.runs.progress import progress_line
+from histosurv.runs.scheduling import Schedule
+
+
+def say(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).output
+
+
+def test_awkward_names_stay_distinct_and_never_reach_a_shell(tmp_path):
+    names = ["a.1.svs", "a.2.svs", "a.1.tif", "my slide (2).svs", "Präparat {1}.SVS", "007.tif", "NA.tif"]
+    names += ["$(touch escaped).tif", "=1+1.tif", "-rf.tif", "x::y.tif"]
+    scans, project = tmp_path / "scans {a}", tmp_path / "my project's {folder}"
+    scans.mkdir()
+    for name in [*names, "._a.svs"]:
+        write_tiff(scans / name, section(256, 256).pixels)
+    say("init", project, "--slides", scans)
+    finished = histosurv("run", project)
+    assert finished.returncode == 0, finished.stderr
+    table = slide_table(project)
+    assert len(table) == len(names)
+    assert {"007", "NA", "=1+1", "Präparat {1}", "my slide (2)", "a.2"} < set(table.index)
+    assert set(table["status"]) == {"ok"}
+    assert all((project / "results" / "slides" / name / "overlay.jpg").exists() for name in table.index)
+    assert not list(tmp_path.rglob("escaped"))
+
+
+def test_init_fills_in_plain_columns_and_overwrites_nothing(tmp_path):
+    add_slide(tmp_path / "in", "a", 0)
+    (tmp_path / "follow: up.csv").write_text("Patient ID;OS_MONTHS;OS_STATUS\na;12,5;1:DECEASED\n")
+    words = ["init", tmp_path, "--slides", tmp_path / "in", "--clinical", tmp_path / "follow: up.csv"]
+    say(*words)
+    config = read_config(tmp_path)
+    assert config.clinical.path == ["follow: up.csv"]
+    assert (config.clinical.id, config.clinical.time, config.clinical.event) == (
+        "Patient ID",
+        ["OS_MONTHS"],
+        "OS_STATUS",
+    )
+    assert config.model_copy(update={"clinical": Config().clinical}) == Config()
+    assert "No problems found" in say("check", tmp_path)
+    with pytest.raises(HistosurvError, match="exists already"):
+        say(*words)
+
+
+def test_check_lists_every_problem_at_once(tmp_path):
+    make_project(tmp_path, "abc")
+    (tmp_path / "scans" / "a.tif").unlink()
+    write_tiff(tmp_path / "scans" / "b.tif", section().pixels, None)
+    set_row(tmp_path, "c", annotations="gone.geojson")
+    (tmp_path / "clinical.csv").write_text("patient_id,days,dead\np-b,400,1\np-c,900,2\n")
+    configure(
+        tmp_path,
+        models={"cells": "tissue"},
+        clinical={"path": "clinical.csv", "time": "days", "event": "dead"},
+    )
+    with pytest.raises(HistosurvError) as raised:
+        say("check", tmp_path)
+    for cause in ("slide `a`", "`b` would fail", "gone.geojson", "models.cells", "event_values"):
+        assert cause in str(raised.value)
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("til:\n  margin: 100", "did you mean `margin_um`"),
+        ("til:\n  margin_um: -1", "til.margin_um"),
+        ("til: {margin_um: 1}\ntil: {margin_um: 2}", "`til` is set twice"),
+        ("qc: {exclude: [smudge]}", "qc.exclude"),
+        ("clinical: {path: a.csv}", "clinical.time"),
+        ("til: [", "not valid YAML"),
+        ("format: 2", "format"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(tmp_path, text, message):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(HistosurvError, match=message):
+        read_config(tmp_path)
+
+
+def test_config_as_people_type_it(tmp_path):
+    (tmp_path / "config.yaml").write_bytes(
+        b"\xef\xbb\xbftil:\r\nqc:\r\n  exclude: [Folds, ink]\r\n  trust_stain: [007]\r\n"
+    )
+    config = read_config(tmp_path, {"til": {"margin_um": 100}})
+    assert (config.qc.exclude, config.qc.trust_stain, config.til.margin_um) == (["fold", "ink"], ["007"], 100)
+
+
+def test_status_says_what_is_out_of_date_and_why(tmp_path):
+    make_project(tmp_path, "abcd")
+    (tmp_path / "scans" / "d.tif").write_text("text")
+    run_here(tmp_path)
+    assert "3 done, 1 failed\n  failed: d: The file cannot be read" in say("status", tmp_path)
+    add_slide(tmp_path, "a", 9)
+    set_row(tmp_path, "c", include="no")
+    shutil.rmtree(tmp_path / "results" / "predictions" / "d")
+    configure(tmp_path, til={"margin_um": 100})
+    said = say("status", tmp_path)
+    for line in (
+        "to tile (changed: slide file): a",
+        "to measure (changed: til): b",
+        "to infer (not made yet): d",
+        "results/tiles/c",
+    ):
+        assert line in said
+
+
+def test_a_dry_run_writes_no_result(tmp_path):
+    make_project(tmp_path, "a")
+    listed = histosurv("run", tmp_path, "-n")
+    assert listed.returncode == 0
+    assert "rule infer" in listed.stdout + listed.stderr
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_retry_asks_for_more(tmp_path):
+    plan = Schedule(make_project(tmp_path, "a"), {}, True).plan
+    for stage in ("tile", "infer", "measure", "report"):
+        for need in (resources.memory_mb, resources.minutes):
+            assert need(plan, stage, 0, 2, 1) == 2 * need(plan, stage, 0, 1, 1) > 0
+
+
+@given(st.lists(st.floats(0, 5000), max_size=40), st.integers(1, 9))
+def test_shards_are_even_and_hold_each_slide_once(sizes, shards):
+    shares = share_evenly(dict(enumerate(sizes)), shards)
+    assert sorted(index for share in shares for index in share) == list(range(len(sizes)))
+    assert len(shares) == min(shards, len(sizes))
+    assert all(shares)
+    totals = [sum(sizes[index] for index in share) for share in shares] or [0]
+    assert max(totals) - min(totals) <= max(sizes, default=0) + 1e-6
+
+
+def test_progress_has_a_rate_and_a_time_left():
+    assert (
+        progress_line("infer", 100, 2000, 600) == "infer: 100 of 2000 slides, 10.0 a minute, about 3.2 h left"
+    )
+
+
+def test_the_config_reference_is_current():
+    assert (bundled.ROOT / "docs" / "config.md").read_text() == reference()

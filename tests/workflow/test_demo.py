@@ -1,0 +1,99 @@
+"""The demo, as a user runs it: installed from a wheel, with plain Snakemake, and on Slurm."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+
+import pandas as pd
+import pytest
+from projects import HISTOSURV, configure, histosurv, run_here, slide_table, stored
+
+from histosurv import bundled
+from histosurv.demo.cohort import write_demo
+from histosurv.errors import HistosurvError
+
+
+def test_the_demo_runs_from_a_wheel_and_finds_what_was_drawn(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=bundled.ROOT,
+        check=True,
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+    elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "installed")}}
+    where = subprocess.check_output(
+        [sys.executable, "-c", "from histosurv.bundled import ROOT; print(ROOT)"], **elsewhere
+    )
+    assert str(tmp_path) in where.decode()
+
+    finished = histosurv("demo", "demo", **elsewhere)
+
+    assert finished.returncode == 0, finished.stderr
+    results = tmp_path / "demo" / "results"
+    patients = pd.read_csv(results / "cohort" / "patients.csv").merge(
+        pd.read_csv(tmp_path / "demo" / "truth.csv")
+    )
+    assert patients["til_density"].notna().sum() == 40
+    assert patients["til_density"].corr(patients["drawn_density"], method="spearman") >= 0.8
+    cox = pd.read_csv(results / "survival" / "overall" / "cox.csv").set_index(["model", "variable"])
+    effect = cox.loc["univariable", "til_density"]
+    assert effect["hr_low"] < 0.55 < effect["hr_high"] < 1
+    assert "simulated" in (results / "report" / "index.html").read_text().lower()
+
+    before = {path: path.stat().st_mtime_ns for path in results.rglob("*")}
+    assert "Nothing to do" in histosurv("run", "demo", **elsewhere).stdout
+    assert {path: path.stat().st_mtime_ns for path in results.rglob("*")} == before
+
+
+def test_the_demo_writes_into_no_folder_of_other_things(tmp_path):
+    (tmp_path / "clinical.csv").write_text("precious")
+    with pytest.raises(HistosurvError, match="not empty"):
+        write_demo(tmp_path, 2)
+
+
+def test_plain_snakemake_runs_in_a_clone(tmp_path):
+    for name in ("Snakefile", "config.yaml", "slides.csv", "example", "workflow", "envs"):
+        (shutil.copytree if (bundled.ROOT / name).is_dir() else shutil.copy)(
+            bundled.ROOT / name, tmp_path / name
+        )
+    subprocess.run(
+        [sys.executable, "-m", "snakemake", "--cores", "1"], cwd=tmp_path, check=True, capture_output=True
+    )
+    assert slide_table(tmp_path)["status"].tolist() == ["ok"]
+    assert "Nothing to do" in histosurv("run", tmp_path).stdout
+
+
+def slurm(*command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+
+
+@pytest.mark.slurm
+def test_on_slurm_with_a_cancelled_job_the_results_are_the_local_ones(tmp_path):
+    if not (os.environ.get("HISTOSURV_SLURM") and shutil.which("sbatch")):
+        pytest.skip("set HISTOSURV_SLURM=1 where jobs may be submitted and see pytest's temporary folder")
+    project = tmp_path / "cluster"
+    write_demo(project, int(os.environ.get("HISTOSURV_SLURM_PATIENTS", 4)))
+    configure(project, device="cpu", shards=2)
+    local = shutil.copytree(project, tmp_path / "local")
+    run_here(local)
+
+    with subprocess.Popen([*HISTOSURV, "run", project, "--profile", "slurm"]) as running:
+        cancelled = None
+        while running.poll() is None and not cancelled:
+            time.sleep(0.2)
+            if list(project.glob("logs/*/infer/*.log")):
+                jobs = slurm(
+                    "squeue", "--me", "--noheader", "--states=RUNNING", "--format=%i %k %Z"
+                ).splitlines()
+                cancelled = next(
+                    (job.split()[0] for job in jobs if "infer" in job and str(project) in job), None
+                )
+        assert cancelled
+        slurm("scancel", cancelled)
+    assert running.returncode == 0
+    assert "CANCELLED" in slurm("scontrol", "show", "job", cancelled) + slurm("sacct", "--jobs", cancelled)
+    assert stored(project) == stored(local)
