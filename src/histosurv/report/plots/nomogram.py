@@ -41,7 +41,7 @@ class _Rulers:
             self.lines.append(((x, self.y), (x, self.y + side * TICK)))
             if label:
                 baseline = self.y + side * (reach + 0.025) + (0.07 if side > 0 else 0)
-                self.texts.append((x, baseline, label, {"size": LABEL_SIZE, "ha": "center"}))
+                self.texts.append((_centre(x, label), baseline, label, {"size": LABEL_SIZE, "ha": "center"}))
         height = self.y
         self.y += 0.1 + LINE * (tiers // 2)
         return height
@@ -62,6 +62,11 @@ def _x(points: float, full: float) -> float:
     return LEFT + (RIGHT - LEFT) * points / full
 
 
+def _centre(x: float, label: str) -> float:
+    """Over its tick, unless the label would then run off the page."""
+    return min(x, WIDTH - inches(label, LABEL_SIZE) / 2 - 0.02)
+
+
 def _stagger(marks: Sequence[tuple[float, str]], may_drop: bool) -> list[tuple[float, str, int]]:
     """Puts each label on the first tier with room: above, below, further above, and so on.
 
@@ -70,10 +75,10 @@ def _stagger(marks: Sequence[tuple[float, str]], may_drop: bool) -> list[tuple[f
     ends: list[float] = []
     placed = []
     for x, label in marks:
-        half = inches(label, LABEL_SIZE) / 2 + 0.025
-        tier = next((i for i, end in enumerate(ends) if x - half >= end), len(ends))
+        centre, half = _centre(x, label), inches(label, LABEL_SIZE) / 2 + 0.025
+        tier = next((i for i, end in enumerate(ends) if centre - half >= end), len(ends))
         if tier < 2 or not may_drop:
-            ends[tier : tier + 1] = [x + half]
+            ends[tier : tier + 1] = [centre + half]
             placed.append((x, label, tier))
     return placed
 
