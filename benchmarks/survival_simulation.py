@@ -23,7 +23,7 @@ from histosurv.survival.study import Study
 
 
 def cohort(n: int, columns: int, effects: list[float], seed: int) -> tuple[pd.DataFrame, Outcomes]:
-    """Normal columns, of which the first have these log hazard ratios; about 80% of patients have the event."""
+    """Normal columns, of which the first have these log hazard ratios; about 80% have the event."""
     random = np.random.default_rng(seed)
     x = random.normal(size=(n, columns))
     days = random.exponential(1200 * np.exp(-x[:, : len(effects)] @ np.array(effects)))
@@ -40,9 +40,7 @@ def cut_points(cohorts: int) -> None:
         search = search_cuts({"marker": marker}, outcomes, 9999, seed)["marker"]
         found.append((search.p, log_rank(outcomes, marker > search.cut)["p"]))
     corrected, plain = (np.array(found) < 0.05).mean(0)
-    print(
-        f"Best cut, {cohorts} cohorts of 100, no signal: p < 0.05 in {corrected:.1%} ({plain:.1%} uncorrected)"
-    )
+    print(f"Best cut, {cohorts} null cohorts: p < 0.05 in {corrected:.1%} ({plain:.1%} uncorrected)")
 
 
 def signatures(cohorts: int, n: int, columns: int, effects: list[float], repeats: int) -> None:
@@ -82,7 +80,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         cut_points(count)
         signatures(count, 100, 206, [], repeats=1)
-        signatures(max(1, count // 10), 200, 206, [0.6, -0.6, 0.6], repeats=1)
+        signatures(max(1, count // 5), 200, 206, [0.6, -0.6, 0.6], repeats=5)
         signatures(count, 40, 1, [], repeats=5)
         signatures(count, 40, 1, [0.7], repeats=5)
     print(f"{time.process_time():.0f} CPU-seconds")

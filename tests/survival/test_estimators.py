@@ -146,6 +146,25 @@ def test_repeats_do_not_narrow_an_interval_and_a_constant_fold_scores_half():
     assert c(10).se == pytest.approx(c(1).se)
 
 
+def test_disagreeing_repeats_widen_an_interval_and_more_so_after_selection():
+    risk, outcomes = exponential(100, 5)
+
+    def variance(signs, selected):
+        halves = np.arange(100).reshape(2, 50)
+        folds = [
+            metrics.Scored(sign, rows, sign * risk[rows], {}, selected) for sign in signs for rows in halves
+        ]
+        found = metrics.estimate(folds, lambda f: metrics.concordance(f.risk, outcomes[f.rows]), 100)
+        return found.se**2, found.values
+
+    (alone, _), (plain, values), (lasso, _) = (
+        variance([1], True),
+        variance([1, -1], False),
+        variance([1, -1], True),
+    )
+    assert (plain - alone, lasso - alone) == pytest.approx(np.array([1, 2]) * values.var(ddof=1))
+
+
 def test_true_predictions_are_calibrated_and_exaggerated_ones_are_not():
     risk, outcomes = exponential(4000, 6)
     truth = np.exp(-0.7305 * np.exp(risk))[None]

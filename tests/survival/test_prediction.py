@@ -107,6 +107,9 @@ def test_nothing_fitted_depends_on_held_out_patients(run, words):
     predictor = sum(term.coef[0] * rebuilt[term.name] for term in model.models["signature"].terms)
     risks = first.rows("predictions", model="signature")["risk"]
     np.testing.assert_allclose(risks, predictor - predictor[~held].mean(), atol=1e-9)
+    histograms = words[1].filter(regex="patient_id|plh_")
+    frozen = run(words[0], histograms, validate=str(first.folder / "model.json"))
+    pd.testing.assert_frame_equal(frozen["predictions"], first["predictions"])
 
 
 def test_a_folds_predictions_do_not_depend_on_its_patients_outcomes(run, simulate):

@@ -99,8 +99,8 @@ def survival(
     clinical = {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit}
     columns = {"markers": markers, "covariates": covariates, "features": features, "strata": strata}
     columns |= {"subgroups": subgroups, "horizons_years": horizons}
-    options = {"clinical": clinical, "survival": {key: _split(value) for key, value in columns.items()}}
-    sections = read_sections({}, config, options, assignments or [])
+    lists = {key: _split(value) for key, value in columns.items()}
+    sections = read_sections({}, config, {"clinical": clinical, "survival": lists}, assignments or [])
     if not sections.clinical.endpoint_names():
         raise HistosurvError("Name the outcome with --time and --event.")
     _analyse(sections, out)

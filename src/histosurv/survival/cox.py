@@ -134,7 +134,7 @@ def _maximise(likelihood: _Likelihood, size: int, ridge: float) -> tuple[np.ndar
             return beta + step, root.T @ root
         for _ in range(25):
             trial = likelihood(beta + step, ridge=ridge)
-            if np.isfinite(trial[0] + trial[2].sum()) and trial[0] >= loglik - 1e-12 * abs(loglik):
+            if np.isfinite(trial[2]).all() and np.inf > trial[0] >= loglik - 1e-12 * abs(loglik):
                 break
             step /= 2
         else:

@@ -46,7 +46,7 @@ class Variable:
     def encode(self, rows: np.ndarray) -> tuple[np.ndarray, list[Row]]:
         """Design columns for these patients, and their labels. Their first level is the reference."""
         values, label = self.values[rows], {"variable": self.name, "role": self.role}
-        present = np.unique(values).astype(int) if self.levels else []
+        present = np.unique(values).astype(int) if self.levels else np.empty(0, dtype=int)
         if not self.levels or len(present) < 2:
             return values[:, None], [label | {"per": self.per}]
         label["reference"] = self.levels[present[0]]
@@ -59,7 +59,7 @@ class Variable:
 
 def complete(variables: list[Variable], strata: np.ndarray | None = None) -> np.ndarray:
     columns = [variable.values for variable in variables] + ([] if strata is None else [strata])
-    return ~np.isnan(columns).any(0)
+    return np.isnan(columns).sum(0) == 0
 
 
 class TableFit:

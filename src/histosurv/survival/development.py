@@ -135,7 +135,9 @@ class Development:
 
     def _cohort(self, name: str, rows: np.ndarray) -> Judged:
         horizons = self.final.pipeline.reached(self.study.settings.horizons_years)
-        return Judged(name, self.study.table.index[rows], self.study.outcomes[rows], horizons)
+        return Judged(
+            name, self.study.table.index[rows], self.study.outcomes[rows], horizons, self.recipe.lasso
+        )
 
     def _score(self, cohort: Judged, fitted: Fitted, table: pd.DataFrame, fold: Fold) -> None:
         for model, risk in cohort.score(fitted.pipeline, table, fold.repeat).items():

@@ -36,6 +36,8 @@ class Scored:
     risk: np.ndarray
     survival: dict[float, np.ndarray]
     """By horizon, in years."""
+    selected: bool = False
+    """Whether the model chose its own terms."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,11 @@ class Estimate:
 
     values: np.ndarray
     influence: np.ndarray
+    unsteadiness: int = 1
 
     def __sub__(self, other: Self) -> Self:
-        return type(self)(self.values - other.values, self.influence - other.influence)
+        unsteadiness = max(self.unsteadiness, other.unsteadiness)
+        return type(self)(self.values - other.values, self.influence - other.influence, unsteadiness)
 
     @property
     def value(self) -> float:
@@ -54,7 +58,7 @@ class Estimate:
 
     @property
     def se(self) -> float:
-        return float(np.sqrt(repeated_variance(self.values, (self.influence**2).sum(1))))
+        return float(np.sqrt(repeated_variance(self.values, (self.influence**2).sum(1), self.unsteadiness)))
 
     def interval(self) -> dict[str, float]:
         return {"value": self.value, "low": self.value - Z95 * self.se, "high": self.value + Z95 * self.se}
@@ -68,9 +72,9 @@ class Estimate:
         return {"value": value, "low": expit(logit(value) - half), "high": expit(logit(value) + half)}
 
 
-def repeated_variance(values: np.ndarray, variances: np.ndarray) -> np.ndarray:
+def repeated_variance(values: np.ndarray, variances: np.ndarray, unsteadiness: int = 1) -> np.ndarray:
     """Repeats reuse the same patients, so they never narrow an interval; their disagreement widens it."""
-    return variances.mean(0) + (values.var(0, ddof=1) if len(values) > 1 else 0)
+    return variances.mean(0) + (unsteadiness * values.var(0, ddof=1) if len(values) > 1 else 0)
 
 
 def by_repeat(folds: Sequence[Scored]) -> list[list[Scored]]:
@@ -91,7 +95,11 @@ def estimate(folds: Sequence[Scored], metric: Callable[[Scored], Tally | None], 
             influence[rows] = (tally.credit - value * tally.share) * len(rows) / total
         values.append(value)
         influences.append(influence)
-    return Estimate(np.array(values), np.array(influences)) if values else None
+    if not values:
+        return None
+    # A repeat averages over K selections, and the user gets a single one, which varies K times as much.
+    unsteadiness = len(by_repeat(folds)[0]) if folds[0].selected else 1
+    return Estimate(np.array(values), np.array(influences), unsteadiness)
 
 
 def _ranks(risk: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class Judged:
     ids: pd.Index
     outcomes: Outcomes
     horizons: list[float]
+    lasso: bool = False
 
     def __post_init__(self) -> None:
         self.folds: dict[ModelName, list[Scored]] = {}
@@ -40,7 +41,8 @@ class Judged:
         for name, risk in risks.items():
             model = pipeline.models[name]
             survival = {years: model.survival(risk, years) for years in self.horizons}
-            self.folds.setdefault(name, []).append(Scored(repeat, rows, risk, survival))
+            selected = self.lasso and name != "clinical"
+            self.folds.setdefault(name, []).append(Scored(repeat, rows, risk, survival, selected))
             if model.terms:
                 votes = self.high_votes.setdefault(name, np.zeros(len(self.ids)))
                 # The first repeat weighs a little more, which settles ties.

@@ -30,42 +30,42 @@ class SurvivalSettings(Section):
     """Columns whose levels each get their own baseline hazard in the Cox tables."""
     subgroups: Names = []
     """Columns within whose levels the markers are tested again, with a test of interaction."""
-    horizons_years: Years = Field([1.0, 3.0, 5.0], min_length=1, max_length=12)
+    horizons_years: Years = Field(default=[1.0, 3.0, 5.0], min_length=1, max_length=12)
     """The times at which survival is predicted and predictions are judged."""
     log2: dict[str, PositiveFloat | None] = {}
     """Markers and features that enter as log2(value + offset): column or pattern, and its offset; null for
     no logarithm. Without an entry, `*density*` and `*_per_mm2` have 1, and `ratio_*` and `*_ratio` 0.01."""
     cut_points: dict[str, Numbers] = {}
     """Cuts fixed in advance, by marker, in the marker's own unit."""
-    permutations: int = Field(9999, ge=9999, le=999_999)
+    permutations: int = Field(default=9999, ge=9999, le=999_999)
     """Permutations behind the corrected p of a searched cut point."""
-    max_drawn_markers: int = Field(6, ge=1)
+    max_drawn_markers: int = Field(default=6, ge=1)
     """With more markers than this, those of smallest p get curves and subgroups. All are in the tables."""
     signature: Literal["auto", "lasso", "cox"] = "auto"
     """How the signature is fitted. `auto`: plain Cox for up to three markers and no features, else Lasso."""
-    max_correlation: float = Field(0.9, gt=0, le=1)
+    max_correlation: float = Field(default=0.9, gt=0, le=1)
     """Of two candidates with a larger absolute Pearson correlation, the later one is dropped."""
     penalty: Literal["min", "1se"] = "min"
     """The Lasso penalty: that of least cross-validated deviance, or the strongest within one SE of it."""
-    screening_p: float | None = Field(None, gt=0, lt=1)
+    screening_p: float | None = Field(default=None, gt=0, lt=1)
     """If set, only covariates with a univariable p below this enter the prediction models."""
     resampling: Literal["cross_validation", "split"] = "cross_validation"
     """Repeated nested cross-validation, or one random split."""
-    folds: int = Field(5, ge=2, le=20)
+    folds: int = Field(default=5, ge=2, le=20)
     """Outer folds of the cross-validation."""
-    repeats: int = Field(5, ge=1, le=100)
+    repeats: int = Field(default=5, ge=1, le=100)
     """Repeats of the cross-validation."""
-    inner_folds: int = Field(5, ge=3, le=20)
+    inner_folds: int = Field(default=5, ge=3, le=20)
     """Folds that choose the Lasso penalty within the training patients."""
-    test_share: float = Field(0.3, ge=0.1, le=0.9)
+    test_share: float = Field(default=0.3, ge=0.1, le=0.9)
     """The share of patients that `resampling: split` holds out."""
     split_column: str | None = None
     """A column with your own split, which replaces `resampling`: `train`, and any other names to hold out."""
     site: str | None = None
     """A column of hospitals or sites. Whole sites are then held out, and a site-only baseline is reported."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds the folds and the permutations."""
-    frozen_model: str | dict[str, str] | None = Field(None, alias="validate")
+    frozen_model: str | dict[str, str] | None = Field(default=None, alias="validate")
     """An earlier `model.json`, or one for each endpoint, to validate on this cohort instead of fitting."""
 
     @field_validator("horizons_years")

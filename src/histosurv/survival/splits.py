@@ -81,6 +81,8 @@ def analyse_splits(study: Study, drawn: list[str], curves: Curves, results: Resu
             results.add("marker_values", pd.DataFrame(patients).dropna(), marker=name)
             if name in searches:
                 _draw_search(study, name, searches[name], curves, results)
+    for name in sorted(set(study.settings.cut_points) - set(numeric)):
+        results.decline(f"fixed cut of `{name}`", "it holds no numbers")
     add_q(rows, "p", "q")
     results.add("cut_points", rows)
 

@@ -35,7 +35,7 @@ def _within_levels(study: Study, marker: Variable, by: Variable, curves: Curves)
         except Declined as reason:
             terms = [study.outcomes[within].counts() | {"per": marker.per, "note": str(reason)}]
         rows += [term | {"subgroup_level": level} for term in terms]
-        labels = {"variable": marker.name, "subgroup": by.name, "subgroup_level": level}
+        labels: Row = {"variable": marker.name, "subgroup": by.name, "subgroup_level": level}
         if not marker.levels:
             cut = median_cut(values.dropna().to_numpy())
             groups = low_and_high(values.to_numpy()[within], cut)

@@ -35,7 +35,7 @@ class NumberTerm(Section):
     high: float
     mean: float
     sd: float
-    coef: list[float] = Field([0.0], min_length=1, max_length=1)
+    coef: list[float] = Field(default=[0.0], min_length=1, max_length=1)
 
     def filled(self, column: pd.Series) -> np.ndarray:
         values = column.to_numpy(float)
