@@ -32,9 +32,7 @@ def cohort(template: Path, slide: Path, size: int) -> None:
     measuring = measure(*HISTOSURV, "run", project)
     seconds = job_costs(project)["s"].round(1).to_dict()
     idle = measure(*HISTOSURV, "run", project)
-    print(
-        f"{size} slides: a dry run of all the work {planning.seconds:.1f} s; nothing to do {idle.seconds:.1f} s"
-    )
+    print(f"{size} slides: dry run {planning.seconds:.1f} s; nothing to do {idle.seconds:.1f} s")
     print(
         f"  from stored predictions {measuring.seconds:.0f} s, {measuring.gigabytes:.2f} GB: {seconds}",
         flush=True,

@@ -62,7 +62,7 @@ def make_project(root, names="abc"):
 
 
 def run_here(root, before_job=lambda stage: None):
-    """The workflow's jobs in this process, in the order that the Snakefile gives them. Returns their stages."""
+    """The workflow's jobs in this process, in the Snakefile's order. Returns their stages."""
     schedule, ran = Schedule(root, {}, True), []
 
     def do(stage, number):

@@ -76,11 +76,18 @@ def write_svs(path, pixels, mpp=0.5, kind="rgb-jpeg", side=240):
             imagecodecs.jpeg2k_encode(tile, codecformat="j2k", mct=False) for tile in tiles(colors, side)
         ]
         options = {"compression": 33005 if kind == "rgb-j2k" else 33003}
-    description = f"Aperio Image Library v12.0.15\r\n{pixels.shape[1]}x{pixels.shape[0]} |MPP = {mpp}|ScanScope ID = SS1"
+    description = f"Aperio Image Library v12.0.15\r\nQ=70|MPP = {mpp}|ScanScope ID = SS1"
     tifffile.imwrite(
-        path, iter(encoded), shape=pixels.shape, dtype="uint8", tile=(side, side), photometric="rgb",
-        description=description, metadata=None, **options,
-    )  # fmt: skip
+        path,
+        iter(encoded),
+        shape=pixels.shape,
+        dtype="uint8",
+        tile=(side, side),
+        photometric="rgb",
+        description=description,
+        metadata=None,
+        **options,
+    )
     return path
 
 
@@ -93,7 +100,8 @@ def write_scn(path, pixels, offset_px, mpp=0.5):
         f'<collection sizeX="{20_000 * nm}" sizeY="{20_000 * nm}"><image><creationDate>2020</creationDate>'
         f'<device model="SCN400" version="1"/><pixels sizeX="{width}" sizeY="{height}">'
         f'<dimension sizeX="{width}" sizeY="{height}" r="0" ifd="0"/></pixels>'
-        f'<view sizeX="{width * nm}" sizeY="{height * nm}" offsetX="{offset_px[0] * nm}" offsetY="{offset_px[1] * nm}"/>'
+        f'<view sizeX="{width * nm}" sizeY="{height * nm}" '
+        f'offsetX="{offset_px[0] * nm}" offsetY="{offset_px[1] * nm}"/>'
         "<scanSettings><objectiveSettings><objective>20</objective></objectiveSettings><illuminationSettings>"
         "<numericalAperture>0.4</numericalAperture><illuminationSource>brightfield</illuminationSource>"
         "</illuminationSettings></scanSettings></image></collection></scn>"
@@ -142,7 +150,8 @@ def write_mrxs(path, pixels, mpp=0.5, side=256):
     )
     (folder / "Slidedat.ini").write_text(
         f"[GENERAL]\nSLIDE_VERSION=01.03\nSLIDE_ID={name}\nIMAGENUMBER_X={-(-pixels.shape[1] // side)}\n"
-        f"IMAGENUMBER_Y={-(-pixels.shape[0] // side)}\nOBJECTIVE_MAGNIFICATION=20\nCameraImageDivisionsPerSide=1\n"
+        f"IMAGENUMBER_Y={-(-pixels.shape[0] // side)}\nOBJECTIVE_MAGNIFICATION=20\n"
+        "CameraImageDivisionsPerSide=1\n"
         "[HIERARCHICAL]\nHIER_COUNT=1\nNONHIER_COUNT=1\nHIER_0_NAME=Slide zoom level\nHIER_0_COUNT=1\n"
         "HIER_0_VAL_0_SECTION=LEVEL_0\nNONHIER_0_NAME=Other\nNONHIER_0_COUNT=1\nNONHIER_0_VAL_0=Other\n"
         "INDEXFILE=Index.dat\n[DATAFILE]\nFILE_COUNT=1\nFILE_0=Data0000.dat\n"
@@ -175,9 +184,15 @@ def write_sparse_pyramid(path, shape, patches, mpp=0.5, side=256):
     with tifffile.TiffWriter(path, bigtiff=True) as file:
         for factor in (1, 4, 16, 64):
             file.write(
-                level(factor), shape=(shape[0] // factor, shape[1] // factor, 3), dtype="uint8", tile=(side, side),
-                compression="jpeg", subfiletype=int(factor > 1), metadata=None, **scale(mpp * factor),
-            )  # fmt: skip
+                level(factor),
+                shape=(shape[0] // factor, shape[1] // factor, 3),
+                dtype="uint8",
+                tile=(side, side),
+                compression="jpeg",
+                subfiletype=int(factor > 1),
+                metadata=None,
+                **scale(mpp * factor),
+            )
     return path
 
 

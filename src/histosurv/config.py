@@ -27,13 +27,13 @@ class Config(Section):
     """The version of this file's format."""
     slides: str = "slides.csv"
     """The slide sheet. Relative paths, here and below, start at the project's folder."""
-    analyses: list[Literal["til"]] = Field(["til"], min_length=1)
+    analyses: list[Literal["til"]] = Field(default=["til"], min_length=1)
     """What is measured."""
     simulated: bool = False
     """Whether the report says that the cohort is simulated."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where the networks run. `auto` is settled by the first run and kept with the results."""
-    shards: int | None = Field(None, ge=1)
+    shards: int | None = Field(default=None, ge=1)
     """How many jobs share the networks' work. If unset, one for every 50 slides that need it."""
     dask_scheduler: str | None = None
     """The address of a running Dask scheduler for the measure stage. If unset, local processes."""

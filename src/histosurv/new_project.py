@@ -90,7 +90,8 @@ def create_project(folder: Path, slides: Path, clinical: list[Path], pattern: st
     (folder / CONFIG).write_text(config_text([_locate(path, folder) for path in clinical], columns), "utf-8")
 
     lines = [
-        f"Wrote {folder / SHEET}: {len(sheet)} slides of {sheet['patient_id'].nunique()} patients. Check their ids."
+        f"Wrote {folder / SHEET}: {len(sheet)} slides of {sheet['patient_id'].nunique()} patients.",
+        "Check `patient_id` there: without a TCGA barcode or --pattern, each slide is its own patient.",
     ]
     lines.append(
         f"Wrote {folder / CONFIG}"

@@ -1,4 +1,4 @@
-"""What has to be done: wanted keys against stored ones. `run`, `status` and plain `snakemake` all ask here."""
+"""What has to be done: wanted keys against stored ones. `run`, `status` and plain `snakemake` ask here."""
 
 import heapq
 from typing import Literal

@@ -64,7 +64,7 @@ def test_shards_give_back_what_they_were_given(tmp_path_factory, chunks):
         for position, data in chunks.items():
             writer.add(*position, data)
     with ShardReader(folder, (2, 3), list(writer.shards)) as reader:
-        assert {at: data for at in np.ndindex(8, 8) if (data := reader.get(*at))} == chunks
+        assert {at: reader.get(*at) for at in np.ndindex(8, 8) if reader.get(*at)} == chunks
 
 
 def test_a_20_gigapixel_slide_is_tiled_in_bounded_memory(tmp_path):

@@ -85,8 +85,10 @@ def test_the_density_is_the_drawn_one(cohort, name):
 def test_ink_is_measured_and_left_out(cohort):
     inked, plain = (slide_table(cohort).loc[name] for name in ("inked", "plain"))
     assert plain["excluded_mm2"] == 0
-    assert inked["excluded_mm2"] >= inked["ink_mm2"] > 0.02
-    assert inked["tumor_mm2"] + inked["stroma_mm2"] < plain["tumor_mm2"] + plain["stroma_mm2"] - 0.02
+    assert inked["excluded_mm2"] >= inked["ink_mm2"] > 0
+    under_ink = (section().tumor | section().stroma)[:, 350:550].sum() * 0.25e-6
+    lost = sum(plain[area] - inked[area] for area in ("tumor_mm2", "stroma_mm2"))
+    assert lost == pytest.approx(under_ink, rel=0.25)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ rule tile:
     retries: ATTEMPTS - 1
     conda:
         "../../envs/histosurv.yaml"
-    threads: schedule.tile_threads(workflow.cores)
+    threads: schedule.tile_threads
     resources:
         mem_mb=schedule.memory_mb("tile"),
         runtime=schedule.minutes("tile"),

@@ -25,7 +25,7 @@ def train(
 
     chosen = read_recipe(recipe)
     chosen = chosen.model_copy(update={"steps": steps or chosen.steps})
-    datasets = [read_dataset(Path(folder)) for folder in [*data, *context.args]]
+    datasets = [read_dataset(folder) for folder in [*data, *map(Path, context.args)]]
     with tqdm(total=chosen.steps, unit="step", mininterval=2) as progress:
 
         def on_step(loss: float) -> None:

@@ -88,6 +88,6 @@ def _snakemake(folder: Path, options: list[str]) -> None:
     if not {"--profile", "--executor", "-e", "--jobs", "-j"} & set(options):
         command += ["--cores", str(usable_cores())]
     if not {"-n", "--dry-run", "--dryrun", "--verbose", "-p", "--printshellcmds"} & set(options):
-        command += ["--quiet", "all"]
+        command += ["--quiet", "rules", "progress", "host", "reason"]
     sys.stdout.flush()
     os.execv(sys.executable, [*command, *options])

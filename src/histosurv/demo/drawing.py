@@ -20,7 +20,7 @@ class Section:
 
 
 def draw_section(shape: tuple[int, int], lymphocytes_per_mm2: float, rng: np.random.Generator) -> Section:
-    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
     tissue = (x**4 + y**4).astype(np.float32) + 0.07 * _noise(shape, 160, rng) < 0.62
     nests = _noise(shape, 230, rng)
     edge = np.quantile(nests[::8, ::8][tissue[::8, ::8]], rng.uniform(0.5, 0.6))

@@ -17,7 +17,7 @@ _OVERLAP_UM = 1.5
 
 
 def detect_cells(scene: Scene, model: Model, pool: Executor, window_px: int = WINDOW_PX) -> pd.DataFrame:
-    """Each nucleus in tissue, once: `x, y` from the scene's top left corner, `class`, and `score` from 0 to 1.
+    """Each nucleus in tissue, once: `x, y` from the scene's top left corner, `class` and `score`.
 
     `peak` is how sure the model is of a nucleus; `score` is that times how sure it is of the class.
     """

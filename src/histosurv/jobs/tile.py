@@ -70,6 +70,6 @@ def make_store(job: Job) -> None:
 
 
 def _read_through(path: Path) -> None:
-    """Decoders report a failing disk as corrupt data. Before the slide is blamed, all its bytes must be readable."""
+    """Decoders report a failing disk as corrupt data. So all of a slide is read before it is blamed."""
     for file in slide_files(path):
         hash_file(file)

@@ -18,7 +18,17 @@ SLIDES = (
     | _TIL
     | {"pooled": "bool"}
     | dict.fromkeys(
-        ["pool_note", "stain", "specimen", "preparation", "scanner", "color_profile", "qc_flags"], "str"
+        [
+            "pool_note",
+            "stain",
+            "specimen",
+            "preparation",
+            "annotations",
+            "scanner",
+            "color_profile",
+            "qc_flags",
+        ],
+        "str",
     )
     | dict.fromkeys(["ink_mm2", "blur_mm2", "fold_mm2", "unreadable_mm2", "excluded_mm2"], "float64")
     | dict.fromkeys(["color_l", "color_a", "color_b"], "float64")

@@ -27,7 +27,7 @@ def draw_overlay(
     cv2.copyTo(cv2.addWeighted(picture, 0.62, picture, 0, 0.38 * 255), tumor, picture)
 
     radius = _DOT_UM / cell_um * cell_px
-    dots = np.zeros(preview.shape[:2], np.float32)
+    dots: np.ndarray = np.zeros(preview.shape[:2], np.float32)
     x, y = np.minimum(lymphocytes * cell_px, np.array(dots.shape[::-1]) - 1).astype(int).T
     np.add.at(dots, (y, x), 1)
     if radius >= 1:
@@ -36,7 +36,7 @@ def draw_overlay(
     cover = np.minimum(dots * min(8 * radius**2, 1), 1)
     picture = cv2.blendLinear(_flat(picture, LYMPHOCYTE), picture, cover, 1 - cover)
 
-    width = 1 + (cell_px > 2)
+    width = int(np.clip(round(cell_px / 2), 1, 4))
     for mask, color in ((stroma, STROMA), (tumor, TUMOR)):
         inner = cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), iterations=width)
         cv2.copyTo(_flat(picture, color), mask - inner, picture)
@@ -53,9 +53,17 @@ def _enlarge(mask: np.ndarray, factor: float, shape: tuple[int, ...]) -> np.ndar
     return (smooth > 127).view(np.uint8)
 
 
-def write_overlay(picture: np.ndarray, folder: Path) -> None:
-    fit = min(_THUMBNAIL_PX / max(picture.shape), 1)
-    size = [max(round(side * fit), 1) for side in picture.shape[1::-1]]
-    small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-    for name, pixels in (("overlay.jpg", picture), ("thumbnail.jpg", small)):
-        (folder / name).write_bytes(simplejpeg.encode_jpeg(pixels, 80))
+def write_overlays(
+    preview: np.ndarray,
+    compartments: Compartments,
+    lymphocytes: np.ndarray,
+    cell_px: float,
+    cell_um: float,
+    folder: Path,
+) -> None:
+    """The thumbnail is drawn anew, as outlines would vanish if the overlay were shrunk."""
+    for name, fit in (("overlay.jpg", 1), ("thumbnail.jpg", min(_THUMBNAIL_PX / max(preview.shape), 1))):
+        size = [max(round(side * fit), 1) for side in preview.shape[1::-1]]
+        ground = cv2.resize(preview, size, interpolation=cv2.INTER_AREA)
+        picture = draw_overlay(ground, compartments, lymphocytes, cell_px * fit, cell_um)
+        (folder / name).write_bytes(simplejpeg.encode_jpeg(picture, 80))

@@ -11,13 +11,13 @@ Artefact = Literal["ink", "blur", "fold"]
 
 
 class TilSettings(Section):
-    margin_um: float = Field(250, gt=0, le=10_000)
+    margin_um: float = Field(default=250, gt=0, le=10_000)
     """Stroma is scored up to this far from tumour."""
-    min_tumor_mm2: float = Field(0.002, ge=0)
+    min_tumor_mm2: float = Field(default=0.002, ge=0)
     """Pieces of predicted tumour smaller than this count as neither tumour nor stroma."""
-    min_stroma_mm2: float = Field(0.01, gt=0)
+    min_stroma_mm2: float = Field(default=0.01, gt=0)
     """With less scored stroma than this there is no score."""
-    lymphocyte_um2: float = Field(64, gt=0)
+    lymphocyte_um2: float = Field(default=64, gt=0)
     """The area that each lymphocyte stands for in the percentage."""
 
 

@@ -14,7 +14,7 @@ from histosurv.annotations.read import Annotations
 from histosurv.inference.predictions import read_cells, read_regions
 from histosurv.measures import til
 from histosurv.measures.compartments import find_compartments
-from histosurv.measures.overlay import draw_overlay, write_overlay
+from histosurv.measures.overlay import write_overlays
 from histosurv.measures.settings import Artefact, TilSettings
 from histosurv.slides.store import Mark, Store
 
@@ -58,7 +58,8 @@ def measure_slide(
     lymphocytes = (xy - facts.origin) / level0_cell
 
     row = _describe(store, compartments.excluded)
-    row["qc_flags"] = "; ".join(annotations.notes) if annotations else ""
+    if annotations:
+        row |= {"annotations": Path(annotations.source).name, "qc_flags": "; ".join(annotations.notes)}
     tally = None
     if isinstance(predictions, str):
         row["til_note"] = predictions
@@ -71,7 +72,7 @@ def measure_slide(
     (folder / MEASURES).write_text(json.dumps({"format": 1, "row": row, "tally": tally and asdict(tally)}))
 
     cell_px = facts.cell_px / facts.preview_px
-    write_overlay(draw_overlay(store.preview(), compartments, lymphocytes, cell_px, facts.cell_um), folder)
+    write_overlays(store.preview(), compartments, lymphocytes, cell_px, facts.cell_um, folder)
     write_qupath(folder / "qupath.geojson", vars(compartments), found.cells, level0_cell, facts.origin)
 
 

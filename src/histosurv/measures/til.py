@@ -55,7 +55,7 @@ def pool(tallies: Sequence[Tally]) -> Tally:
 
 
 def score(tally: Tally, settings: TilSettings) -> dict[str, float | str]:
-    """The TIL columns of a slide or a patient. One that cannot be measured is left out, and `til_note` says why."""
+    """The TIL columns of a slide or a patient. `til_note` says why any is left out."""
     areas, counts = np.array(tally.block_mm2), np.array(tally.block_lymphocytes)
     stroma_mm2, lymphocytes = float(areas.sum()), int(counts.sum())
     row: dict[str, float | str] = {"tumor_mm2": tally.tumor_mm2, "stroma_mm2": stroma_mm2, "til_note": ""}

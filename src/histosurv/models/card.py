@@ -20,9 +20,9 @@ class Architecture(Section):
     """A timm encoder, cut at `stages`, under a light feature-pyramid decoder."""
 
     encoder: str = "resnet18"
-    stages: int = Field(3, ge=2, le=4)
+    stages: int = Field(default=3, ge=2, le=4)
     """How many of the encoder's stages are kept, from stride 4 on."""
-    width: int = Field(64, ge=8)
+    width: int = Field(default=64, ge=8)
     """Channels of the decoder."""
     stride: Literal[1, 2, 4] = 4
     """Input pixels for each output pixel."""
@@ -50,11 +50,11 @@ class Description(Section):
     """The scale at which the network sees tissue, in µm per pixel."""
     max_mpp: float = Field(gt=0)
     """The coarsest scan that the model accepts."""
-    halo_px: int = Field(32, ge=0)
+    halo_px: int = Field(default=32, ge=0)
     """Context that each window gets on every side, in the network's pixels."""
     architecture: Architecture = Architecture()
     mean: float = 128.0
-    std: float = Field(64.0, gt=0)
+    std: float = Field(default=64.0, gt=0)
     """The network sees (pixel - mean) / std in each of red, green and blue."""
     licence: str = "not stated"
     commercial_use: bool | None = None
@@ -69,7 +69,7 @@ class Description(Section):
 class Card(Description):
     format: Literal[1] = 1
     name: str
-    threshold: float = Field(0.5, gt=0, lt=1)
+    threshold: float = Field(default=0.5, gt=0, lt=1)
     """For cell models: the least height of a peak that is a nucleus."""
     data: list[Credit] = []
     measured: dict[str, dict[str, float]] = {}

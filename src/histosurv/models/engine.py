@@ -46,7 +46,7 @@ def _torch(folder: Path, card: Card, device: Device, precision: Precision) -> Fo
 
     if device == "cuda" and not torch.cuda.is_available():
         raise HistosurvError(
-            "This project runs on CUDA, but this job has no GPU. Run it where there is one, or set `device: cpu`."
+            "This project runs on CUDA, but this job has no GPU. Give it one, or set `device: cpu`."
         )
     network = load_network(folder, card).to(
         device, getattr(torch, precision), memory_format=torch.channels_last

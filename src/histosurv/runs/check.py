@@ -9,7 +9,8 @@ from histosurv.errors import HistosurvError, SlideError
 from histosurv.measures import columns
 from histosurv.models.card import read_card
 from histosurv.runs.gather import gather, reading
-from histosurv.runs.inputs import Inputs, SlideInput
+from histosurv.runs.inputs import ROLES, Inputs, SlideInput
+from histosurv.runs.steps import origin
 from histosurv.slides.scale import store_reduction
 from histosurv.tables.problems import Problems
 
@@ -38,8 +39,12 @@ def check_outcomes(inputs: Inputs, problems: Problems) -> list[str]:
 
     patients = list(dict.fromkeys(slide.patient_id for slide in inputs.slides))
     with reading(problems):
+        measures, made_by = (
+            list(columns.PATIENTS),
+            origin(inputs) if len(inputs.models) == len(ROLES) else None,
+        )
         return check_inputs(
-            config.clinical, config.survival, inputs.root, patients or None, list(columns.PATIENTS)
+            config.clinical, config.survival, inputs.root, patients or None, measures, made_by
         )
     return []
 

@@ -20,16 +20,16 @@ def progress_line(stage: str, done: int, total: int, seconds: float) -> str:
 
 
 def watch(run: Run, stop: threading.Event) -> None:
-    """Print until `stop` is set, less often as the run grows long. A stage's clock starts with its first job."""
+    """Print until `stop` is set, ever less often. A stage's clock starts with its first job."""
     plan, began = run.plan, time.time()
     totals = {"tile": len(plan.tile), "infer": sum(map(len, plan.shards)), "measure": len(plan.measure)}
     shown, started = dict.fromkeys(totals, 0), dict.fromkeys(totals, began)
     while not stop.wait(min(max((time.time() - began) / 20, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)):
         for stage, total in totals.items():
             with suppress(OSError):
-                if not (run.logs / stage).exists():
+                done = len(list((run.folder / "progress" / stage).glob("*")))
+                if not done and not (run.logs / stage).exists():
                     started[stage] = time.time()
-                done = sum(1 for _ in (run.folder / "progress" / stage).iterdir())
                 if done > shown[stage]:
                     shown[stage] = done
                     print(progress_line(stage, done, total, time.time() - started[stage]), flush=True)

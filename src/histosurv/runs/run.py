@@ -23,7 +23,7 @@ _PACKAGES = {
     "tile": ["tiffslide", "tifffile", "imagecodecs", "simplejpeg", "zarr"],
     "infer": ["onnxruntime", "torch"],
     "measure": ["dask", "shapely"],
-    "survival": ["lifelines", "scikit-survival", "scikit-learn", "scipy", "pandas"],
+    "survival": ["scikit-survival", "scikit-learn", "scipy", "pandas"],
     "provenance": ["snakemake"],
 }
 
@@ -66,7 +66,7 @@ class Run:
         build: Callable[[Path], Verdict | None],
         confirm: Callable[[], None] = lambda: None,
     ) -> Done:
-        """The step's result, built only if its key, now that all upstream is known, differs from the stored one.
+        """The step's result, built only if its key, with all upstream now known, is not the stored one.
 
         `build` fills a folder; `confirm` raises if the inputs are no longer the planned ones.
         """

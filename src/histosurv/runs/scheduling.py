@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from histosurv.config import read_config
+from histosurv.cores import usable_cores
 from histosurv.errors import HistosurvError
 from histosurv.plan import Plan, plan
 from histosurv.runs import resources
@@ -103,9 +104,9 @@ class Schedule:
     def gpus(self, wildcards: Any) -> int:
         return int(self.plan_of(wildcards).inputs.device == "cuda")
 
-    def tile_threads(self, cores: int) -> Callable[[Any], int]:
+    def tile_threads(self, wildcards: Any) -> int:
         """A core for each slide is the most efficient, as long as there are slides for all cores."""
-        return lambda wildcards: min(max(cores // len(self.plan_of(wildcards).tile), 1), 8)
+        return min(max(usable_cores() // len(self.plan_of(wildcards).tile), 1), 8)
 
     def start(self) -> None:
         if not self.plan.report:
@@ -123,7 +124,8 @@ class Schedule:
             write_whole(self.plan.inputs.results / DEVICE_FILE, json.dumps({"format": 1, "device": device}))
         print(
             f"Of {len(self.plan.inputs.slides)} slides: {len(self.plan.tile)} to tile, "
-            f"{sum(map(len, self.plan.shards))} for the networks ({device}), {len(self.plan.measure)} to measure.",
+            f"{sum(map(len, self.plan.shards))} for the networks ({device}), "
+            f"{len(self.plan.measure)} to measure.",
             flush=True,
         )
         threading.Thread(target=watch, args=(self.run, self.stop), daemon=True).start()

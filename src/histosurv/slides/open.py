@@ -49,8 +49,8 @@ def settle_scale(slide: Slide, given: float | None) -> float:
     if not finest <= across <= coarsest:
         source = "The file" if given is None else "The slide sheet"
         raise SlideError(
-            f"{source} gives {across:.4g} µm per pixel, outside the {finest} to {coarsest} that can be analysed. "
-            f"If that is wrong: {_FILL_MPP}"
+            f"{source} gives {across:.4g} µm per pixel, outside the {finest} to {coarsest} "
+            f"that can be analysed. If that is wrong: {_FILL_MPP}"
         )
     if abs(down / across - 1) > 0.02:
         raise SlideError(

@@ -1,6 +1,6 @@
 """The shard files of a Zarr 3 image, chunk by chunk.
 
-Zarr's own calls take pixels, so they cannot copy a scanner's JPEG tiles, and they hold a whole shard in memory.
+Zarr's own calls take pixels, so they cannot copy a scanner's tiles, and they hold a whole shard in memory.
 A shard is its chunks, then an offset and a length for each, then the CRC-32C of those.
 """
 

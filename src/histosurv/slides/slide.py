@@ -22,7 +22,7 @@ class Level(ABC):
 
     @abstractmethod
     def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
-        """A tile as RGB, `shrink` times smaller. None where nothing was scanned; SlideError if it is corrupt."""
+        """A tile as RGB, `shrink` times smaller. None if it was not scanned; SlideError if it is corrupt."""
 
     def jpeg(self, row: int, column: int) -> bytes | None:
         """The tile as a JPEG file that stands alone, where the slide holds it as one."""

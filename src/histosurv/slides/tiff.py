@@ -1,7 +1,7 @@
 """SVS, NDPI, OME-TIFF and generic TIFF: which pages are the pyramid, and at what scale."""
 
 from math import log2
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile, TiffPageSeries
@@ -23,7 +23,7 @@ _LARGEST_SNAPSHOT_PX = 4096
 
 def open_tiff(file: BinaryIO) -> Slide | None:
     """None for the vendors whose tiles overlap, are padded or lie in several images or focal planes."""
-    reader = TiffSlide(file)
+    reader = TiffSlide(cast(Any, file))
     tiff = reader.ts_tifffile
     if tiff.is_scn or tiff.is_bif or tiff.is_philips or (tiff.is_ndpi and "Z" in tiff.series[0].axes):
         return None
@@ -59,11 +59,11 @@ def _pyramid(main: TiffPageSeries, images: list[TiffPageSeries], file: BinaryIO)
         downsample = 2 ** round(log2(width / columns))
         fits = max(abs(height / downsample - rows), abs(width / downsample - columns)) <= 1
         reduced = series in main.levels or series.keyframe.is_reduced
+        other_shape = abs(rows / columns * width / height - 1) > 0.01
         if fits and downsample > 1 and (reduced or series.keyframe.is_tiled):
             levels.setdefault(downsample, TiffLevel(series, downsample, file))
-        elif not reduced and (downsample == 1 or max(rows, columns) > _LARGEST_SNAPSHOT_PX):
-            if downsample == 1 or abs(rows / columns * width / height - 1) > 0.01:
-                raise SlideError("The file holds several images. Export each as a slide of its own.")
+        elif not reduced and (downsample == 1 or (max(rows, columns) > _LARGEST_SNAPSHOT_PX and other_shape)):
+            raise SlideError("The file holds several images. Export each as a slide of its own.")
     return [levels[downsample] for downsample in sorted(levels)]
 
 

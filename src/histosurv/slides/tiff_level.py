@@ -40,8 +40,8 @@ class TiffLevel(Level):
             self.tile = (_RAW_STRIP_ROWS, page.imagewidth)
         if self.tile[0] * self.tile[1] > MAX_SEGMENT_PIXELS:
             raise SlideError(
-                f"The image is compressed in pieces of {self.tile[1]:,} × {self.tile[0]:,} pixels, past the limit of "
-                f"{MAX_SEGMENT_PIXELS:,} a piece. Save it as a tiled TIFF."
+                f"The image is compressed in pieces of {self.tile[1]:,} × {self.tile[0]:,} pixels, "
+                f"past the limit of {MAX_SEGMENT_PIXELS:,} a piece. Save it as a tiled TIFF."
             )
         self.across = -(-self.shape[1] // self.tile[1])
         self.per_plane = self.across * -(-self.shape[0] // self.tile[0])
@@ -107,8 +107,8 @@ def _require_color(series: TiffPageSeries) -> None:
     fits = channels == 3 or (channels == 4 and series.axes == "YXS" and page.photometric == PHOTOMETRIC.RGB)
     if series.axes not in ("YXS", "SYX", "CYX") or series.dtype != np.uint8 or not fits:
         raise SlideError(
-            f"The image is {series.dtype} of shape {series.shape} ({series.axes}), not one 8-bit RGB picture. "
-            "Only brightfield colour scans can be analysed."
+            f"The image is {series.dtype} of shape {series.shape} ({series.axes}), "
+            "not one 8-bit RGB picture. Only brightfield colour scans can be analysed."
         )
     if page.photometric == PHOTOMETRIC.CIELAB or (
         page.photometric == PHOTOMETRIC.YCBCR and page.compression not in (6, 7, 33003, 33005, 34712)

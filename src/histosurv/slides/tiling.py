@@ -52,8 +52,8 @@ def tile_slide(path: Path, mpp: float | None, folder: Path, threads: int) -> boo
     tissue &= ~(unreadable | _on_map(gaps.absent, tissue.shape, cell_px * view.reduction))
     if unreadable.sum() > MAX_UNREADABLE_SHARE * (tissue.sum() + unreadable.sum()):
         raise SlideError(
-            f"{unreadable.sum() * cell_um**2 / 1e6:.3g} mm² cannot be decoded, more than {MAX_UNREADABLE_SHARE:.0%} "
-            "of the tissue. Copy or scan the slide again."
+            f"{unreadable.sum() * cell_um**2 / 1e6:.3g} mm² cannot be decoded, "
+            f"more than {MAX_UNREADABLE_SHARE:.0%} of the tissue. Copy or scan the slide again."
         )
     marks = tissue * np.uint8(Mark.TISSUE) | unreadable * np.uint8(Mark.UNREADABLE)
     ink = find_ink(overview, glass, cell_um)

@@ -13,7 +13,7 @@ from histosurv.settings import Section, load_yaml
 class Source(Section):
     """How a dataset is used and credited."""
 
-    share: float = Field(1.0, gt=0)
+    share: float = Field(default=1.0, gt=0)
     """Its weight when a training crop is drawn."""
     credit: str = "not stated"
     licence: str = "not stated"
@@ -26,7 +26,7 @@ class Recipe(Section):
     pretrained_credit: Credit | None = None
     labels: dict[str, list[str]] = {}
     """For each label that is not itself a class: the classes that it may be, the likeliest first."""
-    likeliest_weight: float = Field(0.1, ge=0)
+    likeliest_weight: float = Field(default=0.1, ge=0)
     """How hard a label that allows several classes pulls toward the first."""
     glass_class: str | None = None
     """The class of bare glass, wherever the label allows it."""
@@ -34,9 +34,9 @@ class Recipe(Section):
     sources: dict[str, Source] = {}
     """By the name of the dataset's folder."""
     steps: int = Field(gt=0)
-    batch: int = Field(8, gt=1)
-    crop_px: int = Field(192, gt=0, multiple_of=32)
-    learning_rate: float = Field(1e-3, gt=0)
+    batch: int = Field(default=8, gt=1)
+    crop_px: int = Field(default=192, gt=0, multiple_of=32)
+    learning_rate: float = Field(default=1e-3, gt=0)
     seed: int = 0
 
     @model_validator(mode="after")

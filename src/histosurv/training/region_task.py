@@ -37,7 +37,7 @@ class RegionTask:
             mask = cv2.resize(example.read_mask(), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
             if unknown := set(np.unique(mask).tolist()) - set(dataset.mask_labels) - {0}:
                 raise HistosurvError(f"{example.mask} has the value {min(unknown)}, which classes.csv lacks.")
-            codes = np.zeros(mask.shape, np.uint8)
+            codes: np.ndarray = np.zeros(mask.shape, np.uint8)
             for value, label in dataset.mask_labels.items():
                 codes[mask == value] = self._code(label)
         elif example.label:

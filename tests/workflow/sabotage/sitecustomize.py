@@ -1,4 +1,4 @@
-"""Python imports this into every process of a run. SABOTAGE says `job:action`, and the job then has that fault."""
+"""Python imports this into every process of a run. SABOTAGE says `job:action`: which job has which fault."""
 
 import os
 import resource
