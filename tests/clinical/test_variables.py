@@ -25,6 +25,10 @@ def cells(column):
         (["Tx", "placebo"], ["Tx", "placebo"]),
         (["None", "Radiation", "Unknown"], ["None", "Radiation", None]),
         (["+", "-", ""], ["+", "-", None]),
+        (["-", "1+", "3+"], ["-", "1+", "3+"]),
+        (["pos", "neg", "n.d.", "Not done"], ["pos", "neg", None, None]),
+        ([1, 5, 10, 30, 60] * 2, [1, 5, 10, 30, 60] * 2),
+        (["2%", "3%", "7%"] * 2, [2, 3, 7] * 2),
         (["Male", "male ", "Male", "Fe\u0301minin"], ["Male", "Male", "Male", "Féminin"]),
         (["<script>", "=1+1"], ["<script>", "=1+1"]),
     ],
@@ -54,6 +58,7 @@ def test_levels_merge(read):
     [
         ([1, 2, 3] * 2, "may be codes", {"column_types": {"x": "numeric"}}, [1, 2, 3] * 2),
         ([1, 2, 3] * 2, "may be codes", {"column_types": {"*": "categorical"}}, ["1", "2", "3"] * 2),
+        ([10, 20, 30] * 2, "may be codes", {"column_types": {"x": "numeric"}}, [10, 20, 30] * 2),
         ([1, 2, "4a"], r"row 4 \('4a'\)", {"column_types": {"x": "categorical"}}, ["1", "2", "4a"]),
         ([61, 48, 999], r"row 4 \('999'\)", {"missing_values": {"x": 999}}, [61, 48, None]),
     ],

@@ -16,6 +16,7 @@ def project(tmp_path_factory):
     slides.loc[2, ["status", "reason"]] = "unfinished", "the decoder crashed"
     slides.loc[3, "til_note"] = "no tumour found"
     slides.loc[4, "qc_flags"] = "colour stands apart"
+    slides.loc[[5, 6], "annotations"] = "drawn.geojson"
     results = made_up.write_results(tmp_path_factory.mktemp("project"), slides, simulated=True)
     folder = made_up.analyse(
         made_up.patient_table(),

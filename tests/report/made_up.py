@@ -65,6 +65,7 @@ def slide_table(n):
             "tumor_til_density": density * 0.1,
         }
         | dict.fromkeys(["reason", "specimen", "preparation", "pool_note", "til_note", "qc_flags"], "")
+        | {"annotations": ""}
         | {f"{kind}_mm2": rng.uniform(0, 1, n) for kind in ("ink", "blur", "fold", "unreadable", "excluded")}
         | {f"color_{axis}": rng.normal(mean, 3, n) for axis, mean in {"l": 65, "a": 20, "b": -12}.items()}
     )

@@ -11,7 +11,9 @@ from report.reading import page_text, pdf_text, printed_table, svg_labels
 
 from histosurv.errors import HistosurvError
 from histosurv.report import pictures
+from histosurv.report.chapters import methods
 from histosurv.report.cohort import write_report
+from histosurv.report.cohort_files import read_cohort
 
 
 def report_of(tmp_path, slides, **provenance):
@@ -28,9 +30,15 @@ def test_page_and_pdf_both_explain_the_slides_and_the_settings(project):
         assert "S3 P3 no tumour found" in text
         assert "S4 P4 colour stands apart" in text
         assert "within 125 µm of tumour" in text
+        assert "tumour smaller than 0.02 mm² counted as neither tumour nor stroma" in text
+        assert "were supplied for 2 of the 10 slides measured" in text
         assert "Artefacts (ink and blur) were" in text
         assert "The weights of “tissue” (CC BY-NC 4.0) are for non-commercial use only." in text
         assert "“cells” (Apache-2.0)" not in text
+
+
+def test_the_methods_do_not_speak_of_annotations_that_no_slide_had(hostile):
+    assert "annotation" not in str(methods.chapter(read_cohort(hostile), [])).lower()
 
 
 def test_every_pdf_page_says_simulated_and_every_figure_is_on_one(project):

@@ -8,7 +8,7 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from report import made_up
 from report.reading import page_text, printed_table, svg_labels
 
-from histosurv.report.chapters import methods, summary
+from histosurv.report.chapters import markers, methods, summary
 from histosurv.report.endpoint import write_endpoint_report
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.canvas import FigureFolder
@@ -117,7 +117,9 @@ def test_noise_is_not_called_a_finding_and_few_of_many_markers_are_drawn(tmp_pat
     assert "0 of 30 have q < 0.05" in words
     assert "went with" not in words
     assert "there is no signature" in words
-    assert "not shown to do better than chance" in words
+    assert "It has no interval" in words
+    assert "no cross-validated interval" in text
+    assert "refitted on those selected" not in text
     assert "drawn for the 1 of 30 markers" in text
     assert "4-fold cross-validation (the strongest within one standard error" in text
     assert len(printed_table(folder / "tables/markers.csv")) == 30
@@ -144,3 +146,22 @@ def test_an_external_validation_claims_no_fitting(overall, tmp_path):
     assert "cross-validation" not in str(methods.chapter(None, [EndpointFiles(folder)]))
     shift = printed_table(folder / "tables/shift.csv").set_index("Input")
     assert shift.loc["age", "This cohort"] == f"{table['age'].mean():.1f}"
+
+
+def test_a_marker_that_is_a_covariate_too_is_reported_as_a_marker(tmp_path):
+    settings = {"markers": ["age"], "covariates": ["age", "stage"]}
+    folder = made_up.analyse(made_up.patient_table(), tmp_path / "both", **settings)
+    words = summary_of(folder)
+    assert "Adjusted for stage," in words
+    assert "the clinical model has a C-index" in words
+    assert "Adding the signature" not in words
+    assert markers.effect_scale(EndpointFiles(folder), "age").startswith("per SD")
+
+
+def test_the_methods_claim_no_judging_that_was_declined(tmp_path):
+    settings = {"markers": [], "covariates": ["age"], "resampling": "split"}
+    folder = made_up.analyse(made_up.patient_table(30), tmp_path / "small", **settings)
+    words = str(methods.chapter(None, [EndpointFiles(folder)]))
+    assert "The clinical model is a Cox model on age." in words
+    assert "Too few events could be held out" in words
+    assert "were judged" not in words

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -153,3 +154,34 @@ def test_predict_with_outcomes_validates_and_spares_the_model(table, undrawn, si
     Path("later.json").write_text(Path("out/model.json").read_text().replace('"format": 1', '"format": 2'))
     with pytest.raises(HistosurvError, match="format"):
         call("predict", "later.json", "new.csv")
+
+
+def test_the_option_that_a_refusal_offers_settles_it(table, undrawn):
+    name = "Grade (1=low, 3=high)"
+    table.rename(columns={"grade": name}).to_csv("t.csv", index=False)
+    with pytest.raises(HistosurvError, match="may be codes") as refusal:
+        analyse("--covariates", f"age,{name}")
+    offered = shlex.split(str(refusal.value).rpartition("On the command line:")[2])
+    analyse("--covariates", f"age,{name}", *offered)
+    terms = pd.read_csv("out/cox.csv").query("model == 'multivariable'")
+    assert terms["variable"].tolist() == ["age", name, name]
+
+
+def test_two_time_columns_are_listed_like_any_others(table, undrawn):
+    table.assign(death=table["time"].where(table["event"] == 1)).to_csv("t.csv", index=False)
+    printed = call("survival", "t.csv", "--out", "out", "--time", "death,time", "--event", "event")
+    assert f"70 patients, {table['event'].sum()} events" in printed
+
+
+def test_a_setting_keeps_its_leading_zeros(table, undrawn):
+    table.assign(centre=["010"] * 30 + ["8"] * 40).to_csv("t.csv", index=False)
+    assert "overall: 30 patients" in analyse("--set", "filter.centre=010")
+
+
+def test_one_model_needs_only_its_own_columns(table, undrawn):
+    analyse("--markers", "f_0", "--covariates", "age")
+    expected = pd.read_csv("out/predictions.csv")
+    for model, column in {"signature": "f_0", "clinical": "age"}.items():
+        table[["patient_id", column]].to_csv("new.csv", index=False)
+        found = pd.read_csv(io.StringIO(call("predict", "out/model.json", "new.csv", "--model", model)))
+        pd.testing.assert_frame_equal(found, expected[expected["model"] == model].reset_index(drop=True))

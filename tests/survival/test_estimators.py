@@ -157,11 +157,13 @@ def test_disagreeing_repeats_widen_an_interval_and_more_so_after_selection():
         found = metrics.estimate(folds, lambda f: metrics.concordance(f.risk, outcomes[f.rows]), 100)
         return found.se**2, found.values
 
-    (alone, _), (plain, values), (lasso, _) = (
-        variance([1], True),
-        variance([1, -1], False),
-        variance([1, -1], True),
+    signs = [1, -1, 2, -2, 3]
+    alone, (plain, values), (lasso, _) = (
+        variance([1], False)[0],
+        variance(signs, False),
+        variance(signs, True),
     )
+    assert np.isnan(variance([1], True)[0])
     assert (plain - alone, lasso - alone) == pytest.approx(np.array([1, 2]) * values.var(ddof=1))
 
 

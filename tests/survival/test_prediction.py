@@ -50,7 +50,7 @@ def test_a_site_effect_shows_in_the_baseline_and_not_in_the_model(run, simulate)
 
 
 def test_a_planted_signature_is_found_among_noise(run, simulate):
-    analysis = run(simulate(200, 60, [0.8, -0.7]), features="f_*", covariates="age")
+    analysis = run(simulate(200, 60, [0.8, -0.7]), features="f_*", covariates="age", repeats=5)
     assert analysis["selection"].head(2)[["feature", "frequency"]].to_numpy().tolist() == [
         ["f_0", 1],
         ["f_1", 1],
@@ -60,6 +60,37 @@ def test_a_planted_signature_is_found_among_noise(run, simulate):
     assert analysis["cox"].query("model in ['signature', 'combined']")["p"].isna().all()
     assert analysis.rows("curves", kind="risk")["p"].isna().all()
     assert analysis["markers"].empty
+
+
+def test_a_selection_that_was_not_repeated_gets_no_interval_and_says_why(run, simulate):
+    table = simulate(150, 6, [0.9]).assign(site=np.arange(150) % 3)
+    analysis = run(table, features="f_*", covariates="age", site="site", repeats=5, horizons_years=2)
+    for name in ("performance", "gain", "decision_curves", "calibration_summary"):
+        rows = analysis.rows(name, cohort="cross_validated")
+        rows = rows[rows.get("metric", rows["model"]) != "observed_expected"]
+        chose = rows["model"].isin(["signature", "combined"])
+        assert chose.any()
+        assert (rows["low"].isna() == chose).all()
+    assert analysis.c("signature")["value"] > 0.6
+    reason = analysis.declined["cross-validated intervals of the signature and combined models"]
+    assert "hold out one fixed set" in reason
+    assert "raise" not in reason
+    assert any("between sites" in warning for warning in analysis.summary["warnings"])
+    split = run(table, features="f_*", resampling="split").c("signature", "test")
+    assert split["low"] < split["value"] < split["high"]
+
+
+def test_a_marker_that_is_a_covariate_too_leaves_the_clinical_model_primary(run, simulate):
+    analysis = run(simulate(80, 1, [1]), markers="age", covariates=["age", "f_0"])
+    assert [axis["variable"] for axis in analysis.document("nomogram")["axes"]] == ["age", "f_0"]
+    assert analysis.summary["models"]["primary"] == "clinical"
+
+
+def test_messages_spell_horizons_cohorts_and_counts_as_prose(run, simulate):
+    table = simulate(80).assign(time=lambda t: t["time"] + 400)
+    table.loc[0, ["time", "event"]] = 100, 1
+    reason = run(table, covariates="age").declined["performance at 1 year (cross-validated)"]
+    assert "1 event by then and 79 patients" in reason
 
 
 def test_noise_gives_no_signature(run, simulate):
@@ -150,7 +181,7 @@ def test_the_users_own_split(run, simulate):
     expected = concordance_index_censored(test["event"] == 1, test["time"], test["f_0"])[0]
     assert analysis.c("signature", "test")["value"] == pytest.approx(expected)
     assert analysis.document("model")["patients"] == 110
-    assert "too few events" in analysis.declined["performance (validation)"]
+    assert "too few events" in analysis.declined["performance (“validation” split)"]
     assert analysis.summary["left_out"] == {"no value for part": ["P198", "P199"]}
     assert analysis.row("curves", kind="risk", cohort="test")["p"] < 0.01
     with pytest.raises(HistosurvError, match="must hold `train`"):

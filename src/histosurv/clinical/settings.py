@@ -18,14 +18,14 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float | PurePath) else value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     if value is None:
         return []
     return value if isinstance(value, list | tuple) else [value]
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+Texts = Annotated[list[Text], BeforeValidator(as_list)]
 TimeUnit = Literal["days", "weeks", "months", "years"]
 ColumnType = Literal["numeric", "categorical"]
 

@@ -10,6 +10,7 @@ from histosurv.tables.names import fold
 # "None" and "no" are answers, as for a therapy, so they are not here.
 _MISSING = {"", "-", "--", "---", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null"}
 _MISSING |= {"missing", "unknown", "unk", "not assessed", "not allowed to collect"}
+_MISSING |= {"n.d.", "n/d", "not done", "not determined", "not tested", "not known"}
 _MISSING |= {"not available", "not applicable", "not reported", "not evaluated"}
 _MISSING |= {f"[{word}]" for word in _MISSING if word} | {"[discrepancy]", "[completed]", "[pending]"}
 _MISSING |= {"#n/a", "#nv", "#value!", "#wert!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"}
@@ -30,7 +31,7 @@ def find_missing(cells: np.ndarray, also: Sequence[str] = ()) -> np.ndarray:
     # No word for missing ends in a digit, which spares wide tables of numbers the look-up.
     words = {cell: fold(cell) for cell in {cell for cell in cells if not cell[-1:].isdigit()}}
     missing = {cell for cell, word in words.items() if word in _MISSING}
-    if any(word in ("+", "++", "+++") for word in words.values()):
+    if any(re.fullmatch(r"[1-4]?\++", word) for word in words.values()):
         missing -= {"-", "–"}  # a negative stain
     missing.update(cell for cell, word in words.items() if _is_not_assessed(word, cells))
     if also:

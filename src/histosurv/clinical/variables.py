@@ -1,5 +1,6 @@
 """Typing a clinical column: numbers, or levels with the reference first."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from histosurv.tables.names import is_pattern, matches, suggest, tidy
 from histosurv.tables.problems import listing, quote, quote_all
 
 MAX_CODES = 10
+FEWEST_STEPS = 5
 MAX_UNASKED_LEVELS = 20
 _MISSING_CODES = (999, 9999, 99999, -99, -999, -9999)
 
@@ -73,7 +75,10 @@ def _numbers(column: Column, declared: bool) -> np.ndarray | None:
 
 
 def _type_setting(column: Column, kind: str) -> str:
-    return f"`column_types: {{{column.name}: {kind}}}`"
+    plain = re.fullmatch(r"\w[\w .()%/-]*", column.name)
+    return (
+        f"`column_types: {{{column.name if plain else json.dumps(column.name, ensure_ascii=False)}: {kind}}}`"
+    )
 
 
 def _refuse_codes(column: Column, numbers: np.ndarray, values: np.ndarray) -> None:
@@ -91,12 +96,21 @@ def _refuse_codes(column: Column, numbers: np.ndarray, values: np.ndarray) -> No
             "far from all other values, like a code for missing. List it in `missing_values`, or confirm it "
             f"with {_type_setting(column, 'numeric')}.",
         )
-    if 2 < len(distinct) <= min(MAX_CODES, len(known) / 2) and (distinct % 1 == 0).all():
+    few = 2 < len(distinct) <= min(MAX_CODES, len(known) / 2)
+    if few and (distinct % 1 == 0).all() and not _is_percentage(column, distinct):
         raise HistosurvError(
             f"{quote(column.name)} holds only the whole numbers {listing(map(int, distinct), MAX_CODES)}, "
             f"which may be codes. Set {_type_setting(column, 'categorical')} to compare them as groups, "
             "or `numeric` for one effect per step."
         )
+
+
+def _is_percentage(column: Column, distinct: np.ndarray) -> bool:
+    """It says so, or it runs in the steps in which a pathologist estimates one: 1, 5, 10, 20, ..."""
+    if any("%" in cell for cell in column.cells):
+        return True
+    steps = np.isin(distinct, [1, *range(0, 101, 5)]).all()
+    return bool(steps and ("%" in column.name or len(distinct) >= FEWEST_STEPS))
 
 
 def _refuse_free_text(column: Column, levels: set[str]) -> None:

@@ -1,7 +1,5 @@
 """`histosurv survival` and `histosurv predict`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -19,7 +17,7 @@ Time = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COL",
-        help="Time to the event or last follow-up. Give it twice for two columns, the event's first.",
+        help="Time to the event or last follow-up. For two columns, write A,B with the event's first.",
     ),
 ]
 Event = Annotated[str | None, typer.Option(metavar="COL", help="Whether the event happened.")]
@@ -47,28 +45,6 @@ def _columns(what: str) -> Any:
     return typer.Option(metavar="A,B", help=what)
 
 
-def _split(options: list[str] | None) -> list[str] | None:
-    return (
-        None
-        if options is None
-        else [part.strip() for one in options for part in one.split(",") if part.strip()]
-    )
-
-
-@contextmanager
-def _saying_how_to_set() -> Iterator[None]:
-    """The messages name settings as a project's config has them."""
-    try:
-        yield
-    except HistosurvError as error:
-        if "`" not in str(error) or "--out" in str(error):
-            raise
-        raise HistosurvError(
-            f"{error}\nGive a setting with --set, as in --set 'column_types={{grade: categorical}}', "
-            "or in a --config file."
-        ) from None
-
-
 def survival(
     tables: Tables,
     out: Annotated[
@@ -94,23 +70,45 @@ def survival(
     assignments: Assignments = None,
 ) -> None:
     """Run the survival analysis and its report on any table."""
-    from histosurv.survival.overrides import read_sections
-
     clinical = {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit}
     columns = {"markers": markers, "covariates": covariates, "features": features, "strata": strata}
     columns |= {"subgroups": subgroups, "horizons_years": horizons}
-    lists = {key: _split(value) for key, value in columns.items()}
-    sections = read_sections({}, config, {"clinical": clinical, "survival": lists}, assignments or [])
+    sections = _sections({}, config, {"clinical": clinical, "survival": columns}, assignments)
     if not sections.clinical.endpoint_names():
         raise HistosurvError("Name the outcome with --time and --event.")
     _analyse(sections, out)
 
 
+def _sections(
+    defaults: dict[str, Any],
+    config: Path | None,
+    options: dict[str, dict[str, Any]],
+    assignments: list[str] | None,
+) -> Any:
+    """The settings, with each option split at those commas that are no part of a column's name."""
+    from histosurv.clinical.cohort import column_names
+    from histosurv.survival.options import saying_how_to_set, split_names
+    from histosurv.survival.overrides import read_sections
+
+    clinical = read_sections(defaults, config, {"clinical": options["clinical"]}, assignments or []).clinical
+    with saying_how_to_set():
+        columns = column_names(clinical, Path())
+    split = {
+        section: {
+            key: split_names(value, columns) if isinstance(value, list) and key != "path" else value
+            for key, value in values.items()
+        }
+        for section, values in options.items()
+    }
+    return read_sections(defaults, config, split, assignments or [])
+
+
 def _analyse(sections: Any, out: Path) -> None:
     from histosurv.report.endpoint import write_endpoint_report
+    from histosurv.survival.options import saying_how_to_set
     from histosurv.survival.standalone import analyse_tables
 
-    with _saying_how_to_set():
+    with saying_how_to_set():
         typer.echo(
             "\n".join(analyse_tables(sections.clinical, sections.survival, out, write_endpoint_report))
         )
@@ -141,8 +139,9 @@ def predict(
 ) -> None:
     """Apply a saved survival model to new patients. With --time and --event, validate it on them."""
     from histosurv.survival.frozen import read_frozen
-    from histosurv.survival.overrides import read_sections
+    from histosurv.survival.options import saying_how_to_set
     from histosurv.survival.standalone import predict_patients
+    from histosurv.survival.wording import years
 
     frozen = read_frozen(model_file)
     defaults = {
@@ -151,9 +150,9 @@ def predict(
     }
     options: dict[str, dict[str, Any]] = {
         "clinical": {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit},
-        "survival": {"validate": str(model_file), "horizons_years": _split(horizons)},
+        "survival": {"validate": str(model_file), "horizons_years": horizons},
     }
-    sections = read_sections(defaults, config, options, assignments or [])
+    sections = _sections(defaults, config, options, assignments)
     if sections.clinical.endpoint_names():
         if out is None or out.suffix.lower() == ".csv" or model:
             raise HistosurvError(
@@ -162,11 +161,11 @@ def predict(
         _analyse(sections, out)
         return
     horizons_years = sections.survival.horizons_years
-    with _saying_how_to_set():
+    with saying_how_to_set():
         predictions = predict_patients(frozen, sections.clinical, horizons_years, model)
-    for years in sorted(set(horizons_years) - set(frozen.pipeline.reached(horizons_years))):
+    for horizon in sorted(set(horizons_years) - set(frozen.pipeline.reached(horizons_years))):
         typer.echo(
-            f"No survival at {years:g} years: the model's patients were not followed that long.", err=True
+            f"No survival at {years(horizon)}: the model's patients were not followed that long.", err=True
         )
     _deliver(predictions, out, [model_file, *tables])
 

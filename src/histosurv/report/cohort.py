@@ -9,7 +9,8 @@ from histosurv.report.document import Document, Section
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.publish import publish
-from histosurv.report.wording import count, listing
+from histosurv.report.wording import listing
+from histosurv.survival.wording import count
 
 
 def write_report(results: Path, endpoints: Sequence[str], out: Path) -> None:

@@ -72,10 +72,6 @@ def percent(share: Any, decimals: int = 0) -> str:
     return MISSING if pd.isna(share) else f"{fixed(100 * share, decimals)}%"
 
 
-def count(n: float, noun: str) -> str:
-    return f"{n:,.10g} {noun}{'' if n == 1 else 's'}"
-
-
 def listing(items: Iterable[Any], most: int = 8) -> str:
     """ "a, b and c"; a long list ends in "and 12 more"."""
     words = [str(item) for item in items]
@@ -104,17 +100,8 @@ def file_name(words: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[:40] or "x"
 
 
-def years(value: Any) -> str:
-    return count(value, "year")
-
-
 def model_name(model: str) -> str:
     return model.replace("_", " ").capitalize()
-
-
-def cohort_name(cohort: str) -> str:
-    known = {"apparent": "apparent", "cross_validated": "cross-validated", "external": "external"}
-    return known.get(cohort, f"“{cohort}” split")
 
 
 def cut_value(value: float) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from histosurv.survival.cox import fit_cox
 from histosurv.survival.kaplan_meier import kaplan_meier
-from histosurv.survival.metrics import Scored, by_repeat, repeated_variance
+from histosurv.survival.metrics import Scored, by_repeat, repeated_variance, unsteadiness
 from histosurv.survival.outcomes import DAYS_PER_YEAR, Z95, Outcomes
 
 THRESHOLDS = np.arange(1, 100) / 100
@@ -62,12 +62,13 @@ def calibration_slope(folds: Sequence[Scored], outcomes: Outcomes) -> dict[str, 
             variances.append(fit.covariance[0, 0])
     if not slopes:
         return {}
-    value, half = np.mean(slopes), Z95 * np.sqrt(repeated_variance(np.array(slopes), np.array(variances)))
+    variance = repeated_variance(np.array(slopes), np.array(variances), unsteadiness(folds))
+    value, half = np.mean(slopes), Z95 * np.sqrt(variance)
     return {"value": float(value), "low": float(value - half), "high": float(value + half)}
 
 
 def decision_curve(
-    survival: np.ndarray, outcomes: Outcomes, years: float, weights: np.ndarray
+    survival: np.ndarray, outcomes: Outcomes, years: float, weights: np.ndarray, unsteady: float = 1
 ) -> pd.DataFrame:
     """The net benefit of treating those whose predicted risk reaches each threshold."""
     case = outcomes.time <= years * DAYS_PER_YEAR
@@ -75,7 +76,7 @@ def decision_curve(
     for threshold in THRESHOLDS:
         benefit = (1 - survival >= threshold) * weights * np.where(case, 1, -threshold / (1 - threshold))
         values = benefit.mean(1)
-        half = Z95 * np.sqrt(repeated_variance(values, benefit.var(1) / len(outcomes)))
+        half = Z95 * np.sqrt(repeated_variance(values, benefit.var(1) / len(outcomes), unsteady))
         value = values.mean()
         rows.append({"threshold": threshold, "net_benefit": value, "low": value - half, "high": value + half})
     return pd.DataFrame(rows)

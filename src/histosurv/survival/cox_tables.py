@@ -17,6 +17,7 @@ from histosurv.survival.outcomes import (
 )
 from histosurv.survival.results import Results, Row
 from histosurv.survival.terms import doubling, has_levels, on_model_scale
+from histosurv.survival.wording import count
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,9 @@ class TableFit:
             require_events(self.outcomes.events, sum(widths))
         except Declined as reason:
             lost = int((~rows & within).sum())
-            raise Declined(f"{reason} ({lost} patients lack a value)" if lost else reason) from None
+            raise Declined(
+                f"{reason} ({count(lost, 'patient')} without a value)" if lost else reason
+            ) from None
         matrices, labels = zip(*(variable.encode(rows) for variable in variables), strict=True)
         self.x, self.labels = np.hstack(matrices), [label for some in labels for label in some]
         starts = np.cumsum([0, *widths])

@@ -1,6 +1,5 @@
 """Fits the prediction models, and judges the whole procedure on patients that it never saw."""
 
-from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
@@ -10,20 +9,20 @@ import pandas as pd
 
 from histosurv.survival.bag_of_words import find_blocks, twins
 from histosurv.survival.cox import breslow
-from histosurv.survival.cox_tables import warn_of_few_events
 from histosurv.survival.curves import Curves
+from histosurv.survival.final_fit import add_coefficients, add_lasso, explain_fit, selected_terms
 from histosurv.survival.fitting import Fitted, Recipe, fit_pipeline
 from histosurv.survival.folds import APPARENT, CROSS_VALIDATED, Fold, Folds, cross_validation
-from histosurv.survival.frozen import FrozenModel, Reading, has_score
-from histosurv.survival.metrics import Scored
+from histosurv.survival.frozen import FrozenModel, Reading
+from histosurv.survival.metrics import FEWEST_REPEATS, Scored, unsteadiness
 from histosurv.survival.model_files import add_model_files
 from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, require_events, step_at
 from histosurv.survival.performance import Judged, harrell_c, judge
-from histosurv.survival.results import Results, listed
+from histosurv.survival.predictions import has_score
+from histosurv.survival.results import Results
 from histosurv.survival.study import Study
 from histosurv.survival.terms import LevelsTerm, Role
-
-SELECTED = "no interval or p: the model's terms were chosen or shrunk on these patients"
+from histosurv.survival.wording import cohort_name, listed
 
 
 def _recipe(study: Study, results: Results) -> Recipe:
@@ -37,68 +36,6 @@ def _recipe(study: Study, results: Results) -> Recipe:
             "and any idf in them was not learned within the folds."
         )
     return Recipe(study.settings, candidates, study.covariates, study.log2_offsets, blocks)
-
-
-def _add_coefficients(final: Fitted, recipe: Recipe, counts: dict[str, int], results: Results) -> None:
-    for name, model in final.pipeline.models.items():
-        chosen = name != "clinical" and (recipe.lasso or "feature" in recipe.candidates.values())
-        screened = name != "signature" and recipe.settings.screening_p
-        labels = [label for term in model.terms for label in term.labels()]
-        for column, label in enumerate(labels):
-            effect = final.cox[name].effect(column)
-            if "hr" in effect and (chosen or screened or final.separating[name]):
-                effect = {"coef": effect["coef"], "hr": effect["hr"], "note": SELECTED}
-            results.add("cox", [label | counts | effect], model=name)
-        warn_of_few_events(name, counts["events"], len(labels), results)
-        if final.separating[name]:
-            results.warn(
-                f"In the {name} model, {listed(final.separating[name])} separates patients with events from "
-                "the rest, so a weak ridge penalty keeps the coefficients finite."
-            )
-
-
-def _add_lasso(final: Fitted, recipe: Recipe, chosen_in_folds: list[list[str]], results: Results) -> None:
-    if search := final.lasso:
-        for name, path in zip(final.lasso_columns, search.path, strict=True):
-            if path.any():
-                results.add(
-                    "lasso_path", pd.DataFrame({"penalty": search.penalties, "coef": path}), feature=name
-                )
-        columns = {"penalty": search.penalties, "features": (search.path != 0).sum(0)}
-        columns |= {"deviance": search.deviance, "se": search.se}
-        columns["chosen"] = (np.arange(len(search.penalties)) == search.chosen) * 1
-        results.add("lasso_cv", pd.DataFrame(columns))
-    times = Counter(name for names in chosen_in_folds for name in names)
-    selected = _selected(final)
-    for name in sorted(recipe.candidates, key=lambda name: (-times[name], name not in selected)):
-        frequency = times[name] / len(chosen_in_folds) if chosen_in_folds else None
-        row = {"frequency": frequency, "selected": int(name in selected), "dropped": final.dropped.get(name)}
-        results.add("selection", [row], feature=name)
-
-
-def _selected(fitted: Fitted) -> list[str]:
-    signature = fitted.pipeline.models.get("signature")
-    return [term.name for term in signature.terms] if signature else []
-
-
-def _explain(final: Fitted, recipe: Recipe, train: pd.DataFrame, results: Results) -> None:
-    for name, reason in final.declined.items():
-        results.decline(f"{name} model", reason)
-    for column, reason in (final.unused if recipe.lasso else final.dropped | final.unused).items():
-        results.notes.append(f"The prediction models leave out `{column}`: {reason}.")
-    if "signature" in final.pipeline.models and not _selected(final):
-        cause = "the Lasso kept nothing" if final.lasso else "no marker or feature varies"
-        results.notes.append(f"No signature: {cause}.")
-    missing = train[final.pipeline.inputs().names].isna()
-    if missing.any(axis=None):
-        results.notes.append(
-            f"In the prediction models, {missing.any(axis=1).sum()} patients' missing values of "
-            f"{listed(missing.columns[missing.any()].tolist())} are the training median or commonest level."
-        )
-    if recipe.settings.strata:
-        results.notes.append(
-            "Strata apply to the Cox tables. The prediction models have one baseline hazard."
-        )
 
 
 def _site_baseline(study: Study, rows: np.ndarray, results: Results) -> None:
@@ -136,7 +73,7 @@ class Development:
     def _cohort(self, name: str, rows: np.ndarray) -> Judged:
         horizons = self.final.pipeline.reached(self.study.settings.horizons_years)
         return Judged(
-            name, self.study.table.index[rows], self.study.outcomes[rows], horizons, self.recipe.lasso
+            name, self.study.table.index[rows], self.study.outcomes[rows], horizons, self.recipe.selecting
         )
 
     def _score(self, cohort: Judged, fitted: Fitted, table: pd.DataFrame, fold: Fold) -> None:
@@ -156,8 +93,20 @@ class Development:
                 table = self.table_of(fold)
                 fitted = fit_pipeline(table[train], outcomes[train], self.recipe, self.final.pipeline.models)
                 self._score(cohort, fitted, table[test], fold)
-                self.chosen_in_folds.append(_selected(fitted))
+                self.chosen_in_folds.append(selected_terms(fitted))
+        self._explain_intervals(cohort)
         return cohort
+
+    def _explain_intervals(self, cohort: Judged) -> None:
+        if withheld := [name for name, folds in cohort.folds.items() if np.isnan(unsteadiness(folds))]:
+            # With no more sites than folds there is one repeat, whatever the setting.
+            remedy = "" if self.folds.repeats < self.study.settings.repeats else "raise `repeats`, or "
+            self.results.decline(
+                f"cross-validated intervals of the {' and '.join(withheld)} model{'s' * (len(withheld) > 1)}",
+                f"a model that chooses its own terms needs {FEWEST_REPEATS} repeats to show how much that "
+                f"choice varies, and this one had {self.folds.repeats}, so an interval would be too narrow; "
+                f"to get one, {remedy}hold out one fixed set with `resampling: split`",
+            )
 
     def _held_out(self, name: str) -> Judged:
         rows = self._rows(self.folds.final.test[name])
@@ -177,7 +126,7 @@ class Development:
         """The out-of-sample cohorts; and the apparent one, which is shown only beside them."""
         cohorts = []
         for name in self.folds.final.test or [CROSS_VALIDATED]:
-            with self.results.attempt(f"performance ({name})"):
+            with self.results.attempt(f"performance ({cohort_name(name)})"):
                 cohorts.append(self._cross_validated() if name == CROSS_VALIDATED else self._held_out(name))
         if not cohorts:
             self.results.warn(
@@ -210,7 +159,7 @@ class Development:
             "method": "lasso" if self.recipe.lasso else "cox",
             "candidates": len(self.recipe.candidates),
             "after_filter": len(self.recipe.candidates) - len(self.final.dropped),
-            "selected": _selected(self.final),
+            "selected": selected_terms(self.final),
             "penalty": float(search.penalties[search.chosen]) if search else None,
         }
 
@@ -227,16 +176,20 @@ def develop(
     """Fill the prediction files, and return `models` of summary.json."""
     run = Development(study, folds, table_of, results)
     final, pipeline = run.final, run.final.pipeline
-    _explain(final, run.recipe, study.table[run.train], results)
+    explain_fit(final, run.recipe, study.table[run.train], results)
     if not pipeline.models:
         return None
-    _add_coefficients(final, run.recipe, study.outcomes[run.train].counts(), results)
+    add_coefficients(final, run.recipe, study.outcomes[run.train].counts(), results)
     cohorts = run.cohorts()
     for cohort in cohorts:
         judge(cohort, pipeline.primary(), curves, results)
     if run.recipe.lasso and run.recipe.candidates:
-        _add_lasso(final, run.recipe, run.chosen_in_folds, results)
+        add_lasso(final, run.recipe, run.chosen_in_folds, results)
     if study.settings.site:
+        results.warn(
+            "The intervals treat patients as independent: they do not cover how performance varies between "
+            "sites."
+        )
         _site_baseline(study, run.scored, results)
     summary = add_model_files(run.freeze(reading, origin), study.table, study.settings, cohorts, results)
     return summary | {

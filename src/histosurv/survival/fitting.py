@@ -35,6 +35,12 @@ class Recipe:
             return self.settings.signature == "lasso"
         return len(self.candidates) > MOST_PLAIN_MARKERS or "feature" in self.candidates.values()
 
+    @property
+    def selecting(self) -> set[ModelName]:
+        """The models whose terms are chosen by the outcomes."""
+        models: set[ModelName] = {"signature", "combined"} if self.lasso else set()
+        return models | {"clinical", "combined"} if self.settings.screening_p else models
+
 
 @dataclass
 class Fitted:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from histosurv.errors import HistosurvError
 from histosurv.settings import Section
-from histosurv.survival.results import listed
 from histosurv.survival.settings import SurvivalSettings
+from histosurv.survival.wording import listed
 
 APPARENT, CROSS_VALIDATED, EXTERNAL = "apparent", "cross_validated", "external"
 MOST_SPLITS = 10

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
@@ -13,10 +12,9 @@ from histosurv.clinical.settings import ClinicalSettings
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
 from histosurv.settings import Section, explain
-from histosurv.survival.nomogram import points_scale
 from histosurv.survival.pipeline import Pipeline
-from histosurv.survival.results import listed
 from histosurv.survival.terms import LevelsTerm
+from histosurv.survival.wording import listed
 from histosurv.tables.problems import Problems
 
 
@@ -104,46 +102,3 @@ def read_frozen(path: Path) -> FrozenModel:
             f"{path} predicts nothing: its analysis found no signature and had no covariate."
         )
     return model
-
-
-def has_score(table: pd.DataFrame, scores: list[str]) -> np.ndarray:
-    """Who has a marker or feature value. Filling in all of them would make up a patient's result."""
-    return table[scores].notna().to_numpy().any(1) if scores else np.ones(len(table), dtype=bool)
-
-
-def prediction_table(pipeline: Pipeline, table: pd.DataFrame, horizons: list[float]) -> pd.DataFrame:
-    """A row for each patient and model, the primary model first."""
-    parts, risks = [], pipeline.risks(table)
-    for name in sorted(risks, key=lambda name: name != pipeline.primary()):
-        model, inputs = pipeline.models[name], pipeline.inputs(name)
-        if not model.terms:
-            continue
-        known = has_score(table, inputs.scores or inputs.names)
-        risk = np.where(known, risks[name], np.nan)
-        lowest, risk_per_point = points_scale(model)
-        outside = {
-            term.name: (table[term.name] < term.low) | (table[term.name] > term.high)
-            for term in inputs.terms
-            if not isinstance(term, LevelsTerm)
-        }
-        beyond = _names_where(pd.DataFrame(outside, table.index, dtype=bool))
-        notes = [
-            f"outside the range that the model learned from: {names}" if names else "" for names in beyond
-        ]
-        columns = {
-            "patient_id": table.index,
-            "model": name,
-            "risk": risk,
-            "risk_group": np.where(known, np.where(risk > model.cut, "high", "low"), ""),
-            "total_points": (risk - lowest) / risk_per_point if name == pipeline.primary() else np.nan,
-            **{f"survival_{y:g}y": model.survival(risk, y) if model.reaches(y) else np.nan for y in horizons},
-            "imputed": np.where(known, _names_where(table[inputs.names].isna()), ""),
-            "note": np.where(known, notes, f"no value for {listed(inputs.scores or inputs.names)}"),
-        }
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)
-
-
-def _names_where(flags: pd.DataFrame) -> list[str]:
-    names = flags.columns.to_numpy()
-    return [", ".join(names[row]) for row in flags.to_numpy(bool)]

@@ -9,8 +9,9 @@ from histosurv.survival.folds import Folds
 from histosurv.survival.metrics import Estimate, Scored
 from histosurv.survival.outcomes import MIN_EVENTS, MIN_EVENTS_PER_TERM
 from histosurv.survival.performance import harrell_c
-from histosurv.survival.results import Results, Row, listed
+from histosurv.survival.results import Results, Row
 from histosurv.survival.study import Study
+from histosurv.survival.wording import listed
 
 
 def add_q(rows: list[Row], p: str, q: str) -> None:

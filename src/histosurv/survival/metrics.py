@@ -14,6 +14,7 @@ from sklearn.metrics import roc_curve
 from histosurv.survival.outcomes import Z95, Outcomes
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
+FEWEST_REPEATS = 5
 
 
 class Tally(NamedTuple):
@@ -46,11 +47,11 @@ class Estimate:
 
     values: np.ndarray
     influence: np.ndarray
-    unsteadiness: int = 1
+    unsteadiness: float = 1
 
     def __sub__(self, other: Self) -> Self:
-        unsteadiness = max(self.unsteadiness, other.unsteadiness)
-        return type(self)(self.values - other.values, self.influence - other.influence, unsteadiness)
+        larger = np.maximum(self.unsteadiness, other.unsteadiness)  # which keeps a NaN
+        return type(self)(self.values - other.values, self.influence - other.influence, larger)
 
     @property
     def value(self) -> float:
@@ -72,13 +73,24 @@ class Estimate:
         return {"value": value, "low": expit(logit(value) - half), "high": expit(logit(value) + half)}
 
 
-def repeated_variance(values: np.ndarray, variances: np.ndarray, unsteadiness: int = 1) -> np.ndarray:
+def repeated_variance(values: np.ndarray, variances: np.ndarray, unsteadiness: float) -> np.ndarray:
     """Repeats reuse the same patients, so they never narrow an interval; their disagreement widens it."""
-    return variances.mean(0) + (unsteadiness * values.var(0, ddof=1) if len(values) > 1 else 0)
+    return variances.mean(0) + unsteadiness * (values.var(0, ddof=1) if len(values) > 1 else 0)
 
 
 def by_repeat(folds: Sequence[Scored]) -> list[list[Scored]]:
     return [[fold for fold in folds if fold.repeat == r] for r in sorted({fold.repeat for fold in folds})]
+
+
+def unsteadiness(folds: Sequence[Scored]) -> float:
+    """The weight of the variance between repeats; NaN, and so no interval, where it cannot be measured.
+
+    A repeat averages over K selections, and the user gets a single one, which varies K times as much.
+    """
+    repeats = by_repeat(folds)
+    if not folds[0].selected or len(folds) == 1:
+        return 1
+    return len(repeats[0]) if len(repeats) >= FEWEST_REPEATS else np.nan
 
 
 def estimate(folds: Sequence[Scored], metric: Callable[[Scored], Tally | None], n: int) -> Estimate | None:
@@ -97,9 +109,7 @@ def estimate(folds: Sequence[Scored], metric: Callable[[Scored], Tally | None], 
         influences.append(influence)
     if not values:
         return None
-    # A repeat averages over K selections, and the user gets a single one, which varies K times as much.
-    unsteadiness = len(by_repeat(folds)[0]) if folds[0].selected else 1
-    return Estimate(np.array(values), np.array(influences), unsteadiness)
+    return Estimate(np.array(values), np.array(influences), unsteadiness(folds))
 
 
 def _ranks(risk: np.ndarray) -> np.ndarray:

@@ -4,11 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from histosurv.survival.frozen import FrozenModel, prediction_table
+from histosurv.survival.frozen import FrozenModel
 from histosurv.survival.nomogram import nomogram, tick_rows
 from histosurv.survival.performance import Judged
+from histosurv.survival.predictions import prediction_table
 from histosurv.survival.results import Results
 from histosurv.survival.settings import SurvivalSettings
+from histosurv.survival.wording import years
 
 
 def add_model_files(
@@ -22,11 +24,11 @@ def add_model_files(
     pipeline, horizons = frozen.pipeline, settings.horizons_years
     results.documents["model"] = frozen.model_dump(mode="json")
     reached = pipeline.reached(horizons)
-    for years in sorted(set(horizons) - set(reached)):
+    for horizon in sorted(set(horizons) - set(reached)):
         reason = "no patient that the model learned from was followed that long"
-        results.decline(f"prediction at {years:g} years", reason)
+        results.decline(f"prediction at {years(horizon)}", reason)
     if primary := pipeline.primary():
-        results.predictions = prediction_table(pipeline, table, horizons)
+        results.predictions = prediction_table(pipeline, table, horizons, primary)
         results.documents["nomogram"] = drawing = nomogram(primary, pipeline.models[primary], horizons)
         results.add("nomogram", tick_rows(drawing))
     else:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from histosurv.errors import HistosurvError
 from histosurv.settings import Section
-from histosurv.survival.results import listed
+from histosurv.survival.wording import listed
 
 LEDGER = ".histosurv-files.json"
 

@@ -1,12 +1,12 @@
 """Judges the models' predictions for one cohort, and fills the performance tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from histosurv.survival import calibration, metrics
+from histosurv.survival import calibration, metrics, wording
 from histosurv.survival.curves import Curves
 from histosurv.survival.folds import APPARENT, CROSS_VALIDATED
 from histosurv.survival.kaplan_meier import censoring_weights
@@ -30,7 +30,8 @@ class Judged:
     ids: pd.Index
     outcomes: Outcomes
     horizons: list[float]
-    lasso: bool = False
+    selecting: Collection[ModelName] = ()
+    """The models that choose their own terms."""
 
     def __post_init__(self) -> None:
         self.folds: dict[ModelName, list[Scored]] = {}
@@ -41,7 +42,7 @@ class Judged:
         for name, risk in risks.items():
             model = pipeline.models[name]
             survival = {years: model.survival(risk, years) for years in self.horizons}
-            selected = self.lasso and name != "clinical"
+            selected = name in self.selecting
             self.folds.setdefault(name, []).append(Scored(repeat, rows, risk, survival, selected))
             if model.terms:
                 votes = self.high_votes.setdefault(name, np.zeros(len(self.ids)))
@@ -59,16 +60,18 @@ def _usable_horizons(cohort: Judged, results: Results) -> list[float]:
     for years in cohort.horizons:
         after = cohort.outcomes.time > years * DAYS_PER_YEAR
         cases, followed = int((cohort.outcomes.event & ~after).sum()), int(after.sum())
-        counts = f"{cases} events by then and {followed} patients followed beyond it"
+        events, patients = wording.count(cases, "event"), wording.count(followed, "patient")
+        counts = f"{events} by then and {patients} followed beyond it"
         if min(cases, followed) >= FEWEST_AT_HORIZON:
             usable.append(years)
         if cohort.name == APPARENT:
             continue
+        where = f"at {wording.years(years)} ({wording.cohort_name(cohort.name)})"
         if years not in usable:
-            reason = f"there are {counts}; at least {FEWEST_AT_HORIZON} of each are needed"
-            results.decline(f"performance at {years:g} years ({cohort.name})", reason)
+            reason = f"it would rest on {counts}; at least {FEWEST_AT_HORIZON} of each are needed"
+            results.decline(f"performance {where}", reason)
         elif min(cases, followed) < MIN_EVENTS:
-            results.warn(f"Performance at {years:g} years ({cohort.name}) rests on {counts}.")
+            results.warn(f"Performance {where} rests on {counts}.")
     return usable
 
 
@@ -99,7 +102,8 @@ def _add_metrics(cohort: Judged, weights: dict[float, np.ndarray], results: Resu
         estimates = {model: metrics.estimate(f, metric, len(outcomes)) for model, f in cohort.folds.items()}
         for model, found in estimates.items():
             if found is None:
-                results.decline(f"{name} of {model} ({cohort.name})", "no fold holds a pair to compare")
+                subject = f"{wording.METRICS[name]} of the {model} model ({wording.cohort_name(cohort.name)})"
+                results.decline(subject, "no fold holds a pair to compare")
                 continue
             results.add("performance", [found.bounded_interval() | outcomes.counts()], model=model, **labels)
             if model != "clinical" and (clinical := estimates.get("clinical")):
@@ -120,7 +124,7 @@ def _add_horizon(cohort: Judged, years: float, weights: np.ndarray, results: Res
             results.add("roc", pd.DataFrame(points), model=model, **labels)
         survival = calibration.pooled_survival(folds, years)
         ratio = calibration.observed_over_expected(survival, outcomes, years)
-        benefit = calibration.decision_curve(survival, outcomes, years, weights)
+        benefit = calibration.decision_curve(survival, outcomes, years, weights, metrics.unsteadiness(folds))
         results.add(
             "calibration", calibration.calibration_groups(survival, outcomes, years), model=model, **labels
         )

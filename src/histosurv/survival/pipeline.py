@@ -95,11 +95,25 @@ class Pipeline(Section):
         return [years for years in horizons if all(model.reaches(years) for model in self.models.values())]
 
     def primary(self) -> ModelName | None:
-        """The fullest model that says something: `combined` needs both of its parts."""
+        """The fullest model that says something: `combined` needs both of its parts.
+
+        Where the markers are covariates too, the clinical model already holds all of the signature.
+        """
         roles = {name: {term.role for term in model.terms} for name, model in self.models.items()}
         if "covariate" in roles.get("combined", ()) and len(roles["combined"]) > 1:
             return "combined"
-        return next((name for name in ("signature", "clinical") if roles.get(name)), None)
+        names = {name: {term.name for term in model.terms} for name, model in self.models.items()}
+        if names.get("signature", set()) - names.get("clinical", set()):
+            return "signature"
+        return "clinical" if names.get("clinical") else None
+
+    def only(self, name: ModelName) -> "Pipeline":
+        """One model and what it is built on, so that it needs no other model's columns."""
+        roles, inputs = {term.role for term in self.models[name].terms}, self.inputs(name)
+        return Pipeline(
+            idf={block: idf for block, idf in self.idf.items() if set(idf) <= set(inputs.histograms)},
+            models={key: model for key, model in self.models.items() if key == name or key in roles},
+        )
 
     def terms(self, name: ModelName | None = None) -> list[Term]:
         """The terms behind one model, or all, with a signature opened into its own."""

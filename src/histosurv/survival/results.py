@@ -66,7 +66,8 @@ class Results:
         return pd.DataFrame(self.rows[name], columns=COLUMNS[name].split(), dtype=object)
 
     def decline(self, analysis: str, reason: object) -> None:
-        self.declined.append({"analysis": analysis, "reason": str(reason)})
+        if (entry := {"analysis": analysis, "reason": str(reason)}) not in self.declined:
+            self.declined.append(entry)
 
     def warn(self, sentence: str) -> None:
         if sentence not in self.warnings:
@@ -90,9 +91,3 @@ class Results:
         for name, document in self.documents.items():
             text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
             (out / f"{name}.json").write_text(text + "\n", encoding="utf-8")
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    """Names for a message, cut short."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(f"`{name}`" for name in names[:most]) + more

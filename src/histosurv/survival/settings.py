@@ -1,34 +1,29 @@
 """The `survival:` section."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
+from histosurv.clinical.settings import Texts, as_list
 from histosurv.settings import Section
 
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
-
-
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-Numbers = Annotated[list[float], BeforeValidator(_as_list)]
-Years = Annotated[list[PositiveFloat], BeforeValidator(_as_list)]
+Numbers = Annotated[list[float], BeforeValidator(as_list)]
+Years = Annotated[list[PositiveFloat], BeforeValidator(as_list)]
 
 
 class SurvivalSettings(Section):
     """What is tested against survival, and how the prediction models are fitted and judged."""
 
-    markers: Names | None = None
+    markers: Texts | None = None
     """Columns or patterns (`ratio_*`) that are each tested alone and also enter the signature.
     Unset, they are `til_score` and `til_density` where the data have them."""
-    covariates: Names = []
+    covariates: Texts = []
     """Standard clinical columns. Markers are adjusted for all of them, and they make the clinical model."""
-    features: Names = []
+    features: Texts = []
     """Columns or patterns (`plh_*`) that are candidates for the signature and get no test of their own."""
-    strata: Names = []
+    strata: Texts = []
     """Columns whose levels each get their own baseline hazard in the Cox tables."""
-    subgroups: Names = []
+    subgroups: Texts = []
     """Columns within whose levels the markers are tested again, with a test of interaction."""
     horizons_years: Years = Field(default=[1.0, 3.0, 5.0], min_length=1, max_length=12)
     """The times at which survival is predicted and predictions are judged."""
@@ -54,7 +49,7 @@ class SurvivalSettings(Section):
     folds: int = Field(default=5, ge=2, le=20)
     """Outer folds of the cross-validation."""
     repeats: int = Field(default=5, ge=1, le=100)
-    """Repeats of the cross-validation."""
+    """Repeats of the cross-validation. With fewer than 5, a model that chooses its terms gets no interval."""
     inner_folds: int = Field(default=5, ge=3, le=20)
     """Folds that choose the Lasso penalty within the training patients."""
     test_share: float = Field(default=0.3, ge=0.1, le=0.9)

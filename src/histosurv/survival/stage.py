@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,16 @@ from histosurv.survival.curves import Curves
 from histosurv.survival.development import develop
 from histosurv.survival.folds import Fold, Folds, make_folds, read_folds
 from histosurv.survival.frozen import Reading
-from histosurv.survival.kaplan_meier import kaplan_meier, median_years, still_followed
 from histosurv.survival.markers import analyse_covariates, analyse_markers, most_telling
-from histosurv.survival.outcomes import DAYS_PER_YEAR, MIN_EVENTS, require_events
-from histosurv.survival.results import FORMAT, Results, listed
+from histosurv.survival.outcomes import MIN_EVENTS, require_events
+from histosurv.survival.results import Results
 from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.splits import analyse_splits, draw_levels
 from histosurv.survival.study import Study
 from histosurv.survival.subgroups import analyse_subgroups
+from histosurv.survival.summary import add_flow, summarise
 from histosurv.survival.validation import validate
-
-PACKAGES = ("histosurv", "numpy", "scipy", "pandas", "scikit-learn", "scikit-survival")
+from histosurv.survival.wording import listed
 
 
 def check_inputs(
@@ -123,8 +121,8 @@ def analyse(
                     reading = Reading(**clinical.model_dump(include=set(Reading.model_fields)))
                     table_of = partial(_table_of, study, fold_features)
                     models = develop(study, plan, table_of, reading, origin, curves, results)
-    _add_flow(study, results)
-    results.documents["summary"] = _summary(study, clinical, results) | {
+    add_flow(study, results)
+    results.documents["summary"] = summarise(study, clinical, results) | {
         "drawn_markers": drawn,
         "models": models,
     }
@@ -177,43 +175,3 @@ def _check_folds(study: Study, folds: Folds, results: Results) -> None:
             set(sites[sites.index.isin(final.train)]) & set(sites[sites.index.isin(held_out)])
         ):
             results.warn(f"The split has patients of the sites {listed(shared)} on both sides.")
-
-
-def _add_flow(study: Study, results: Results) -> None:
-    remaining = study.flow["patients_read"]
-    results.add("flow", [{"step": "in the clinical table", "left_out": 0, "remaining": remaining}])
-    for reason, ids in study.flow["left_out"].items():
-        remaining -= len(ids)
-        results.add("flow", [{"step": reason, "left_out": len(ids), "remaining": remaining}])
-
-
-def _summary(study: Study, clinical: ClinicalSettings, results: Results) -> dict[str, Any]:
-    outcomes, follow_up, survival = study.outcomes, None, None
-    if len(outcomes):
-        curve = kaplan_meier(outcomes)
-        follow_up, survival = (
-            median_years(*still_followed(outcomes)),
-            median_years(curve.times, curve.survival),
-        )
-        if outcomes.time.max() < DAYS_PER_YEAR:
-            results.warn(f"The longest follow-up is {outcomes.time.max():.3g} days. Check `time_unit`.")
-    return {
-        "format": FORMAT,
-        "endpoint": study.endpoint,
-        "patients": len(outcomes),
-        "events": outcomes.events,
-        **study.flow,
-        "median_follow_up_years": follow_up,
-        "median_survival_years": survival,
-        "markers": study.markers,
-        "features": study.features,
-        "covariates": study.covariates,
-        "declined": results.declined,
-        "warnings": results.warnings,
-        "notes": list(dict.fromkeys(results.notes)),
-        "settings": {
-            "clinical": clinical.model_dump(mode="json"),
-            "survival": study.settings.model_dump(mode="json"),
-        },
-        "versions": {name: version(name) for name in PACKAGES},
-    }

@@ -9,11 +9,13 @@ import pandas as pd
 
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
-from histosurv.survival.frozen import FrozenModel, prediction_table
+from histosurv.survival.frozen import FrozenModel
 from histosurv.survival.out_folder import replacing_results
-from histosurv.survival.results import COLUMNS, listed
+from histosurv.survival.predictions import prediction_table
+from histosurv.survival.results import COLUMNS
 from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.stage import analyse, check_inputs, write_folds
+from histosurv.survival.wording import listed
 
 
 def analyse_tables(
@@ -54,9 +56,11 @@ def predict_patients(
 ) -> pd.DataFrame:
     """One row for each patient of the table, in its order, by the primary model unless another is named."""
     pipeline = frozen.pipeline
-    names = [str(name) for name, one in pipeline.models.items() if one.terms]
-    if model is not None and model not in names:
-        raise HistosurvError(f"--model: this file has no model `{model}`. It has {listed(names)}.")
-    table = frozen.conform(frozen.read_inputs(clinical, Path(), pipeline.inputs().names))
-    predictions = prediction_table(pipeline, table, horizons)
-    return predictions[predictions["model"] == (model or pipeline.primary())]
+    names = [name for name, one in pipeline.models.items() if one.terms]
+    chosen = next((name for name in names if name == (model or pipeline.primary())), None)
+    if chosen is None:
+        raise HistosurvError(f"--model: this file has no model `{model}`. It has {listed([*names])}.")
+    needed = frozen.model_copy(update={"pipeline": pipeline.only(chosen)})
+    table = needed.conform(needed.read_inputs(clinical, Path(), needed.pipeline.inputs().names))
+    predictions = prediction_table(needed.pipeline, table, horizons, pipeline.primary())
+    return predictions[predictions["model"] == chosen]

@@ -8,13 +8,15 @@ import pandas as pd
 from histosurv.survival.bag_of_words import with_words
 from histosurv.survival.curves import Curves
 from histosurv.survival.folds import EXTERNAL
-from histosurv.survival.frozen import FrozenModel, has_score
+from histosurv.survival.frozen import FrozenModel
 from histosurv.survival.model_files import add_model_files
 from histosurv.survival.outcomes import require_events
 from histosurv.survival.performance import Judged, judge
-from histosurv.survival.results import Results, Row, listed
+from histosurv.survival.predictions import has_score
+from histosurv.survival.results import Results, Row
 from histosurv.survival.study import Study
 from histosurv.survival.terms import LevelsTerm, Term
+from histosurv.survival.wording import count, listed
 
 LARGE_SHIFT = 0.5
 
@@ -51,9 +53,9 @@ def _warn(study: Study, frozen: FrozenModel, origin: dict[str, Any] | None, resu
     missing = study.frozen_inputs.isna()
     if missing.any(axis=None):
         results.warn(
-            f"{missing.any(axis=1).sum()} patients lack {listed(missing.columns[missing.any()].tolist())}. "
-            "The model fills in its development median or commonest level, unless they have no marker "
-            "value at all."
+            f"For {count(missing.any(axis=1).sum(), 'patient')}, the model fills gaps in "
+            f"{listed(missing.columns[missing.any()].tolist())} with its development median or commonest "
+            "level, unless there is no marker value at all."
         )
     from_slides = bool(set(study.frozen_inputs) & set(study.measured))
     if (frozen.origin is not None and origin is None) or (frozen.origin is None and from_slides):

@@ -13,7 +13,8 @@ from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import curves as plots
 from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.plots.forest import Row, forest
-from histosurv.report.wording import count, fixed, listing, p_value, sentence
+from histosurv.report.wording import fixed, listing, p_value, sentence
+from histosurv.survival.wording import count
 
 MOST_CURVES = 4
 
@@ -63,6 +64,9 @@ def _cox_table(alone: pd.DataFrame, together: pd.DataFrame) -> list[Block]:
 def _forest_rows(terms: pd.DataFrame) -> list[Row]:
     rows = []
     for variable, own in terms.groupby("variable", sort=False):
+        if len(own) == 1 and own["per"].iloc[0]:
+            rows += [term_row(f"{variable}, per {term.per}", term, bold=True) for term in own.itertuples()]
+            continue
         # The counts are the model's. Beside a level, they would read as that level's.
         rows.append(Row(str(variable), heading=True, n=own["n"].iloc[0], events=own["events"].iloc[0]))
         if reference := own["reference"].iloc[0]:

@@ -9,16 +9,8 @@ from histosurv.report.chapters.columns import counts, numbers, table, words
 from histosurv.report.document import Table
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.curves import Panel
-from histosurv.report.wording import (
-    cohort_name,
-    cut_value,
-    estimate,
-    fixed,
-    model_name,
-    p_equals,
-    span,
-    years,
-)
+from histosurv.report.wording import cut_value, estimate, fixed, model_name, p_equals, span
+from histosurv.survival.wording import cohort_name, years
 
 HOW_TO_READ = "Bands are 95% confidence intervals, and ticks mark censored patients."
 CUT_KINDS = {"median": "Median", "fixed": "Fixed cut", "best": "Searched cut"}

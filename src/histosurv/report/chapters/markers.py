@@ -13,7 +13,6 @@ from histosurv.report.plots import curves as plots
 from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.plots.forest import Row, forest
 from histosurv.report.wording import (
-    cohort_name,
     cut_value,
     estimate,
     file_name,
@@ -25,6 +24,7 @@ from histosurv.report.wording import (
     ratio,
     sentence,
 )
+from histosurv.survival.wording import cohort_name
 
 MOST_IN_FOREST = 12
 SORTABLE_FROM = 8
@@ -79,12 +79,18 @@ def _effects(files: EndpointFiles) -> list[Block]:
             effect_table("markers", "Each marker alone, in a Cox model.", ""),
         ]
     if markers["adjusted_p"].count():
-        caption = f"Each marker adjusted for {listing(files.summary['covariates'], 20)}."
+        caption = f"Each marker adjusted for {adjusted_for(files, 20)}."
         blocks.append(effect_table("markers-adjusted", caption, "adjusted_"))
     noted = files.rows("cox", role="marker").query("note != '' and model in ['univariable', 'adjusted']")
     for (model, note), rows in noted.groupby(["model", "note"], sort=False):
         blocks.append(Text(f"{listing(rows['variable'].unique())} ({model}): {sentence(note)}", "note"))
     return blocks
+
+
+def adjusted_for(files: EndpointFiles, most: int) -> str:
+    covariates = files.summary["covariates"]
+    both = set(covariates) & set(files.summary["markers"])
+    return listing(covariates, most) + (" (other than itself)" if both else "")
 
 
 def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
@@ -94,7 +100,7 @@ def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
     for marker in shown.itertuples():
         rows.append(Row(f"{marker.marker}, {effect_scale(files, marker.marker)}", heading=True))
         for shade, (model, label) in enumerate({"univariable": "alone", "adjusted": "adjusted"}.items()):
-            terms = files.rows("cox", model=model, variable=marker.marker)
+            terms = files.rows("cox", model=model, role="marker", variable=marker.marker)
             for term, name in zip(terms.itertuples(), term_names(terms), strict=True):
                 rows.append(term_row(f"{name}, {label}" if len(terms) > 1 else label, term, shade))
     if not rows:
@@ -105,7 +111,7 @@ def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
 
 def effect_scale(files: EndpointFiles, marker: str, model: str = "univariable") -> str:
     """What a marker's hazard ratio compares."""
-    names = term_names(files.rows("cox", model=model, variable=marker))
+    names = term_names(files.rows("cox", model=model, role="marker", variable=marker))
     return "all levels" if len(names) > 1 else "".join(names)
 
 
@@ -116,9 +122,9 @@ def term_names(terms: pd.DataFrame) -> list[str]:
     ]
 
 
-def term_row(label: str, term: Any, shade: int = 0) -> Row:
+def term_row(label: str, term: Any, shade: int = 0, bold: bool = False) -> Row:
     numbers = term.n, term.events, term.hr, term.hr_low, term.hr_high, term.p
-    return Row(label, False, *numbers, remark="not estimated", shade=shade)
+    return Row(label, False, *numbers, remark="not estimated", shade=shade, bold=bold)
 
 
 def _gains(markers: pd.DataFrame) -> list[Block]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from histosurv.report.chapters.markers import adjusted_for
 from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
-from histosurv.report.wording import count, listing, percent
+from histosurv.report.wording import listing, percent
+from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM
+from histosurv.survival.wording import count, years
 
 
 def chapter(cohort: CohortFiles | None, endpoints: Sequence[EndpointFiles]) -> Section:
@@ -33,17 +36,33 @@ def _slides(cohort: CohortFiles) -> str:
         if excluded
         else "No kind of artefact was left out."
     )
+    specks = (
+        f"Pieces of predicted tumour smaller than {til['min_tumor_mm2']:g} mm² counted as neither tumour "
+        "nor stroma. "
+        if til["min_tumor_mm2"]
+        else ""
+    )
     return (
         f"Slides were analysed with histosurv {provenance['histosurv']}. Tumour regions and nuclei were "
         f"found by the neural networks {networks}, in {provenance['precision']} precision. {artefacts} "
-        "Any annotations that came with a slide limited or corrected these regions. "
+        f"{specks}{_annotations(cohort)}"
         "Stromal tumour-infiltrating lymphocytes (TILs) were counted in all the stroma within "
         f"{til['margin_um']:g} µm of tumour, with no choice of hot spots, and expressed per mm². The TIL "
         f"score is the percentage of that stroma which they cover at {til['lymphocyte_um2']:g} µm² a cell, "
-        f"capped at 100. A score needed at least {til['min_tumor_mm2']:g} mm² of tumour and "
+        f"capped at 100. A score needed at least "
         f"{til['min_stroma_mm2']:g} mm² of such stroma. Its interval comes from a block bootstrap, and "
         "describes variation across the tissue, not the networks' error. Counts and areas were pooled "
         "over each patient's slides."
+    )
+
+
+def _annotations(cohort: CohortFiles) -> str:
+    annotated = (cohort.measured["annotations"].fillna("") != "").sum()
+    if not annotated:
+        return ""
+    return (
+        f"Annotations, which limit or correct these regions, were supplied for {annotated:,} of the "
+        f"{count(len(cohort.measured), 'slide')} measured. "
     )
 
 
@@ -51,19 +70,18 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
     settings, markers = files.settings, files.rows("markers").dropna(subset="p")
     yield (
         "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
-        "follow-up by its reverse."
+        "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
     )
     if files.rows("curves")["chi2"].count():
-        yield "Groups were compared by the log-rank test."
+        yield f"Groups were compared by the {'unstratified ' * bool(settings['strata'])}log-rank test."
     if files.rows("cox", model="univariable")["hr"].count():
         strata = f", stratified by {listing(settings['strata'])}" if settings["strata"] else ""
         yield f"Hazard ratios come from Cox models on complete cases, with Efron's method for ties{strata}."
     yield from _scales(files)
     if markers["adjusted_p"].count():
-        yield (
-            f"Each marker was also adjusted for {listing(files.summary['covariates'], 99)}, whatever "
-            "their significance."
-        )
+        yield f"Each marker was also adjusted for {adjusted_for(files, 99)}, whatever their significance."
+    if markers["c_gain"].count():
+        yield "Its gain in Harrell's C over them was measured out of sample, on the same complete cases."
     if len(markers) > 1:
         yield f"The p-values of the {len(markers)} markers were adjusted by the Benjamini–Hochberg method."
     if files.row("curves", kind="median"):
@@ -81,11 +99,14 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
             "permutations."
         )
     if files.row("proportional_hazards"):
-        yield "Proportional hazards were checked by the score test of Grambsch and Therneau."
+        yield (
+            "Proportional hazards were checked by the score test of Grambsch and Therneau, on the "
+            "Kaplan–Meier time scale."
+        )
     if files.row("subgroups"):
         yield (
-            f"Markers were tested within the levels of {listing(settings['subgroups'])}, with a test "
-            "of interaction."
+            f"Markers were tested, unadjusted, within the levels of {listing(settings['subgroups'])}, with "
+            "Wald's test of interaction."
         )
     yield "All tests are two-sided, and all intervals are 95%."
 
@@ -115,14 +136,21 @@ def _models(files: EndpointFiles) -> Iterator[str]:
     measures += [name for table, name in plots.items() if files.row(table)]
     if measures:
         yield f"Performance was measured by {listing(measures)}."
-    if horizons := files.models["horizons_years"]:
-        yield (
-            f"The horizons, in years, were {listing((f'{years:g}' for years in horizons), 12)}, with "
-            "weights for "
-            "the inverse probability of censoring."
-        )
+    if horizons := sorted(set(files.rows("performance", metric="brier")["horizon_years"])):
+        times = listing([*(f"{horizon:g}" for horizon in horizons[:-1]), years(horizons[-1])], 12)
+        yield f"Predictions were judged at {times}, with weights for the inverse probability of censoring."
     if measures:
-        yield "The intervals of C, AUC and Brier score come from each patient's influence on them."
+        yield from _intervals(files)
+
+
+def _intervals(files: EndpointFiles) -> Iterator[str]:
+    assert files.models is not None
+    repeats = ", and from the variation between repeats" if files.models["repeats"] > 1 else ""
+    yield f"The intervals of C, AUC and Brier score come from each patient's influence on them{repeats}."
+    if any("intervals of" in one["analysis"] for one in files.summary["declined"]):
+        yield "Models that chose their own terms have no cross-validated interval, for want of repeats."
+    if files.settings["site"] and not files.external:
+        yield "The intervals do not cover the variation between sites."
 
 
 def _frozen() -> Iterator[str]:
@@ -139,35 +167,39 @@ def _development(files: EndpointFiles) -> Iterator[str]:
     if signature and signature["method"] == "lasso":
         rule = {"min": "least deviance", "1se": "the strongest within one standard error of least deviance"}
         yield (
-            f"From {count(signature['candidates'], 'candidate')}, one of each pair with an absolute Pearson "
-            f"correlation above {settings['max_correlation']:g} was dropped, and the rest entered a "
-            "Lasso-Cox "
-            f"model, its penalty chosen by {settings['inner_folds']}-fold cross-validation "
-            f"({rule[settings['penalty']]}). A Cox model was refitted on those selected; the signature "
-            "is its "
-            "linear predictor."
+            f"From {count(signature['candidates'], 'candidate')}, the constant ones and the later of each "
+            f"pair with an absolute Pearson correlation above {settings['max_correlation']:g} were dropped. "
+            "The rest were standardised and entered a Lasso-Cox model (Breslow's ties), its penalty chosen "
+            f"by {settings['inner_folds']}-fold cross-validation ({rule[settings['penalty']]}) among those "
+            f"that keep at most one term for {MIN_EVENTS_PER_TERM} events."
         )
-    elif signature:
+        yield (
+            "A Cox model was refitted on those selected; the signature is its linear predictor."
+            if signature["selected"]
+            else "On all the training patients it kept nothing, so there is no signature."
+        )
+    elif signature and signature["selected"]:
         yield f"The signature is the linear predictor of a Cox model on {listing(signature['selected'], 20)}."
         if signature["after_filter"] < signature["candidates"]:
             yield (
                 f"Candidates that were constant, or correlated above {settings['max_correlation']:g} "
                 "with another, were dropped."
             )
-    if "clinical" in files.models["names"]:
+    if files.row("cox", model="clinical"):
         screen = (
             f", keeping those of univariable p < {settings['screening_p']:g}"
             if settings["screening_p"]
             else ""
         )
         yield f"The clinical model is a Cox model on {listing(files.summary['covariates'], 99)}{screen}."
-    if "combined" in files.models["names"]:
-        yield "The combined model holds both."
-    yield _resampling(files)
+    if files.models["primary"] == "combined":
+        scores = "the signature" if signature["method"] == "lasso" else "those markers"
+        yield f"The combined model holds {scores} and those covariates."
+    yield _resampling(files) if files.held_out else "Too few events could be held out to judge the models."
     yield (
-        "Every fitted step, from the filling in of missing values to the risk cut-off at the median, "
-        "used the "
-        f"training patients alone. The baseline hazard is Breslow's. The random seed was {settings['seed']}."
+        "Missing values were filled in with the median or commonest level. Every fitted step, from that to "
+        "the risk cut-off at the median, used the training patients alone. The baseline hazard is "
+        f"Breslow's. The random seed was {settings['seed']}."
     )
 
 
@@ -183,4 +215,5 @@ def _resampling(files: EndpointFiles) -> str:
         + (f" as {sites}" if settings["site"] else ""),
         "column": f"on the patients that the column {settings['split_column']} holds out",
     }
-    return f"The models were judged {how[files.models['scheme']]}."
+    averaged = " C, AUC and Brier score were averaged over folds, by their size." if folds > 1 else ""
+    return f"The models were judged {how[files.models['scheme']]}.{averaged}"

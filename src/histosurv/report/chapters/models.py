@@ -12,7 +12,8 @@ from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import prediction as plots
 from histosurv.report.plots.canvas import FigureFolder
 from histosurv.report.plots.nomogram import nomogram
-from histosurv.report.wording import count, cut_value, listing, model_name, number, percent, years
+from histosurv.report.wording import cut_value, listing, model_name, number, percent
+from histosurv.survival.wording import count, years
 
 MOST_SELECTION_BARS = 20
 MEANINGS = {

@@ -10,17 +10,8 @@ from histosurv.report.document import Block, Column, Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import curves as plots
 from histosurv.report.plots.canvas import FigureFolder
-from histosurv.report.wording import (
-    MISSING,
-    count,
-    cut_value,
-    fixed,
-    listing,
-    number,
-    p_value,
-    sentence,
-    span,
-)
+from histosurv.report.wording import MISSING, cut_value, fixed, listing, number, p_value, sentence, span
+from histosurv.survival.wording import count
 
 MEAN, MEDIAN = "mean (SD)", "median (quartiles)"
 TESTS = {"t": "Welch's t test", "anova": "analysis of variance", "chi_squared": "the chi-squared test"}

@@ -13,16 +13,9 @@ from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots import curves as curve_plots
 from histosurv.report.plots import prediction as plots
 from histosurv.report.plots.canvas import FigureFolder
-from histosurv.report.wording import cohort_name, count, estimate, file_name, model_name, number, years
+from histosurv.report.wording import estimate, file_name, model_name
+from histosurv.survival.wording import METRICS, cohort_name, count, years
 
-METRICS = {
-    "harrell_c": "Harrell's C",
-    "uno_c": "Uno's C",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "slope": "Calibration slope",
-    "observed_expected": "Observed / expected events",
-}
 MOST_DRAWN_COHORTS = 3
 
 
@@ -74,7 +67,7 @@ def _metric_name(metric: str, horizon: float) -> str:
     if pd.isna(horizon):
         return METRICS[metric]
     if metric == "uno_c":
-        return f"{METRICS[metric]}, to {number(horizon, 2)} years"
+        return f"{METRICS[metric]}, to {years(horizon)}"
     return f"{METRICS[metric]} at {years(horizon)}"
 
 
@@ -100,7 +93,8 @@ def _metric_table(name: str, caption: str, rows: pd.DataFrame) -> Table:
 def _figures(files: EndpointFiles, figures: FigureFolder, cohort: str, suffix: str) -> list[Block]:
     assert files.models is not None
     where, primary = cohort_name(cohort), files.models["primary"]
-    band = f" The band is the 95% interval of the {primary} model." if primary else ""
+    banded = files.rows("decision_curves", cohort=cohort, model=primary)["low"].count()
+    band = f" The band is the 95% interval of the {primary} model." if banded else ""
     drawings: dict[str, tuple[str, Callable[..., Any]]] = {
         "roc": (
             f"Time-dependent ROC curves ({where}{': the mean over folds' * (cohort == 'cross_validated')}).",

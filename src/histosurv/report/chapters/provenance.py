@@ -7,7 +7,8 @@ from typing import Any
 
 from histosurv.report.chapters.columns import from_rows, numbers, table, words
 from histosurv.report.document import Block, Bullets, Section, Text
-from histosurv.report.wording import count, file_name, fixed, listing, message
+from histosurv.report.wording import file_name, fixed, listing, message
+from histosurv.survival.wording import count
 
 RESEARCH_ONLY = "For research use only: not for diagnosis, or for decisions about a patient's care."
 

@@ -13,7 +13,8 @@ from histosurv.report.document import Block, Gallery, Picture, Section, Table, T
 from histosurv.report.pictures import embedded_overlay
 from histosurv.report.plots import slides as plots
 from histosurv.report.plots.canvas import FigureFolder
-from histosurv.report.wording import count, estimate, fixed, listing, number, percent, span, text
+from histosurv.report.wording import estimate, fixed, listing, number, percent, span, text
+from histosurv.survival.wording import count
 
 LEGEND = (
     ("#D7191C", "Tumour (outlined, paler)"),

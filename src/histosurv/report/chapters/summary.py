@@ -11,8 +11,6 @@ from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Block, Bullets, Facts, Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.wording import (
-    cohort_name,
-    count,
     cut_value,
     estimate,
     fixed,
@@ -23,6 +21,7 @@ from histosurv.report.wording import (
     sentence,
     span,
 )
+from histosurv.survival.wording import cohort_name, count
 
 ALPHA = 0.05
 MOST_MARKERS, PICKED_MARKERS = 3, 2
@@ -100,12 +99,12 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
         test = p_equals(q, "q" if many else "p")
         return test if pd.isna(hr) else f"hazard ratio {hazard_ratio(hr, low, high)}{scale}, {test}"
 
-    term = files.row("cox", model="univariable", variable=row.marker)
+    term = files.row("cox", model="univariable", role="marker", variable=row.marker)
     scale = f" against {term.reference}" if term.level else f" per {row.per}"
     among = f" among the {row.n:,.0f} with a value" if row.n < files.summary["patients"] else ""
     words = [f"{_finding(row, term)}{among}: {evidence('', scale)}."]
     if not pd.isna(row.adjusted_q):
-        covariates = files.summary["covariates"]
+        covariates = [name for name in files.summary["covariates"] if name != row.marker]
         names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")
         words.append(f"Adjusted for {names}, {_after_adjusting(row)}: {evidence('adjusted_')}.")
     if cut := files.row("cut_points", marker=row.marker):
@@ -149,18 +148,30 @@ def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
         apparent = files.row("performance", model=model, cohort="apparent", metric="harrell_c")
         words.append(
             f"Out of sample ({cohort_name(cohort)}), the {model} model has a C-index of "
-            f"{estimate(c.value, c.low, c.high)}, where 0.5 is chance"
-            + ("." if c.low > 0.5 else ": it is not shown to do better than chance.")
+            f"{estimate(c.value, c.low, c.high)}, where 0.5 is chance" + _against_chance(c.low)
         )
         if apparent:
             words.append(f"Its apparent C, on the patients it learned from, is {fixed(apparent.value)}.")
     if site := files.row("performance", model="site_only"):
         words.append(f"The site alone gives a C of {estimate(site.value, site.low, site.high)}.")
-    if gain := files.row("gain", model="combined", cohort=cohort, metric="harrell_c"):
-        verdict = "raised" if gain.low > 0 else "lowered" if gain.high < 0 else "made no clear change to"
-        change = estimate(gain.value, gain.low, gain.high, 3)
-        words.append(f"Adding the signature {verdict} the clinical model's C: {change}.")
+    gain = files.row("gain", model="combined", cohort=cohort, metric="harrell_c")
+    if gain and model == "combined":
+        words.append(_gain(gain))
     return [("External validation." if files.external else "Prediction.", " ".join(words))] if words else []
+
+
+def _against_chance(low: float) -> str:
+    if pd.isna(low):
+        return ". It has no interval, so it may owe much to chance."
+    return "." if low > 0.5 else ": it is not shown to do better than chance."
+
+
+def _gain(gain: Any) -> str:
+    change = estimate(gain.value, gain.low, gain.high, 3)
+    if pd.isna(gain.low):
+        return f"Its C differs from the clinical model's by {change}, with no interval."
+    verdict = "raised" if gain.low > 0 else "lowered" if gain.high < 0 else "made no clear change to"
+    return f"Adding the signature {verdict} the clinical model's C: {change}."
 
 
 def _cautions(files: EndpointFiles) -> list[tuple[str, str]]:

@@ -31,6 +31,8 @@ class Row:
     remark: str = ""
     """Printed where there is no ratio."""
     shade: int = 0
+    bold: bool = False
+    """A term that is its own heading."""
 
 
 def forest(rows: Sequence[Row]) -> Figure:
@@ -43,13 +45,15 @@ def forest(rows: Sequence[Row]) -> Figure:
     _write(ax, -1.2, ["", "Events / n", "Ratio (95% CI)", "p"], weight="bold")
     for y, row in enumerate(rows):
         size = "" if math.isnan(row.n) else f"{row.events:.0f} / {row.n:.0f}"
-        if row.heading:
+        if row.heading or row.bold:
             _text(ax, 0.02, y, fit(row.label, (2.15 if size else PLOT_LEFT) / 1.13), weight="bold")
+        if row.heading:
             _write(ax, y, ["", size, "", ""])
             _text(ax, WIDTH - 0.02, y, row.remark, ha="right", color=SOFT)
             continue
         effect = row.remark if math.isnan(row.hr) else hazard_ratio(row.hr, row.low, row.high)
-        _write(ax, y, [fit(row.label, 2.05), size, effect, "" if math.isnan(row.p) else p_value(row.p)])
+        label = "" if row.bold else fit(row.label, 2.05)
+        _write(ax, y, [label, size, effect, "" if math.isnan(row.p) else p_value(row.p)])
         if not math.isnan(row.hr):
             _interval(ax, y, row, left, right)
     return figure

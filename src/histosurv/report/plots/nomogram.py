@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from histosurv.report.plots.canvas import INK, WIDTH, colour, fit, inches, place, sheet
-from histosurv.report.wording import years
+from histosurv.survival.wording import years
 
 LEFT, RIGHT = 1.6, WIDTH - 0.3
 LABEL_SIZE, LINE, TICK = 6.5, 0.11, 0.045

@@ -23,7 +23,8 @@ from histosurv.report.plots.canvas import (
     place,
     sheet,
 )
-from histosurv.report.wording import model_name, years
+from histosurv.report.wording import model_name
+from histosurv.survival.wording import years
 
 MODEL_COLOURS = {"signature": colour(0), "clinical": colour(4), "combined": colour(2), "treat_all": SOFT}
 

@@ -1,0 +1,52 @@
+"""The patient flow, and summary.json."""
+
+from importlib.metadata import version
+from typing import Any
+
+from histosurv.clinical.settings import ClinicalSettings
+from histosurv.survival.kaplan_meier import kaplan_meier, median_years, still_followed
+from histosurv.survival.outcomes import DAYS_PER_YEAR
+from histosurv.survival.results import FORMAT, Results
+from histosurv.survival.study import Study
+
+PACKAGES = ("histosurv", "numpy", "scipy", "pandas", "scikit-learn", "scikit-survival")
+
+
+def add_flow(study: Study, results: Results) -> None:
+    remaining = study.flow["patients_read"]
+    results.add("flow", [{"step": "in the clinical table", "left_out": 0, "remaining": remaining}])
+    for reason, ids in study.flow["left_out"].items():
+        remaining -= len(ids)
+        results.add("flow", [{"step": reason, "left_out": len(ids), "remaining": remaining}])
+
+
+def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dict[str, Any]:
+    outcomes, follow_up, survival = study.outcomes, None, None
+    if len(outcomes):
+        curve = kaplan_meier(outcomes)
+        follow_up, survival = (
+            median_years(*still_followed(outcomes)),
+            median_years(curve.times, curve.survival),
+        )
+        if outcomes.time.max() < DAYS_PER_YEAR:
+            results.warn(f"The longest follow-up is {outcomes.time.max():.3g} days. Check `time_unit`.")
+    return {
+        "format": FORMAT,
+        "endpoint": study.endpoint,
+        "patients": len(outcomes),
+        "events": outcomes.events,
+        **study.flow,
+        "median_follow_up_years": follow_up,
+        "median_survival_years": survival,
+        "markers": study.markers,
+        "features": study.features,
+        "covariates": study.covariates,
+        "declined": results.declined,
+        "warnings": results.warnings,
+        "notes": list(dict.fromkeys(results.notes)),
+        "settings": {
+            "clinical": clinical.model_dump(mode="json"),
+            "survival": study.settings.model_dump(mode="json"),
+        },
+        "versions": {name: version(name) for name in PACKAGES},
+    }
