@@ -5,6 +5,7 @@ python benchmarks/survival_simulation.py [COHORTS]
 
 import sys
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from histosurv.survival.performance import harrell_c
 from histosurv.survival.results import Results
 from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.study import Study
+
+PLANTED = [0.6, -0.6, 0.6]
 
 
 def cohort(n: int, columns: int, effects: list[float], seed: int) -> tuple[pd.DataFrame, Outcomes]:
@@ -43,14 +46,38 @@ def cut_points(cohorts: int) -> None:
     print(f"Best cut, {cohorts} null cohorts: p < 0.05 in {corrected:.1%} ({plain:.1%} uncorrected)")
 
 
+def developed(table: pd.DataFrame, outcomes: Outcomes, repeats: int, seed: int) -> Development:
+    settings = SurvivalSettings(repeats=repeats, seed=seed)
+    study = Study("simulated", settings, table, outcomes, list(table), [], [])
+    return Development(study, make_folds(table, outcomes.event, settings), lambda _: table, Results())
+
+
+def covers(limits: dict[str, float], truth: float) -> float:
+    return (
+        np.nan if np.isnan(limits["low"]) else float(limits["low"] - 1e-9 <= truth <= limits["high"] + 1e-9)
+    )
+
+
+@patch("histosurv.survival.metrics.FEWEST_REPEATS", 1)
+def few_repeats(cohorts: int) -> None:
+    """How often the intervals that are withheld would have covered the truth."""
+    rows, (new, new_outcomes) = [], cohort(3000, 206, PLANTED, 10**6)
+    for seed in range(cohorts):
+        table, outcomes = cohort(200, 206, PLANTED, seed)
+        run = developed(table, outcomes, 3, seed)
+        folds = run.cohorts()[0].folds["signature"]
+        truth = concordance(run.final.pipeline.risks(new)["signature"], new_outcomes).value
+        found = (harrell_c([f for f in folds if f.repeat <= repeats], outcomes) for repeats in (1, 2, 3))
+        rows.append([covers(one.bounded_interval(), truth) for one in found])
+    print(f"{cohorts} cohorts, coverage with 1, 2 and 3 repeats: {np.mean(rows, 0).round(3)}")
+
+
 def signatures(cohorts: int, n: int, columns: int, effects: list[float], repeats: int) -> None:
     """The truth is the final model's C in 3,000 new patients; with no signal, one half."""
     rows, (new, new_outcomes) = [], cohort(3000, columns, effects, 10**6)
     for seed in range(cohorts):
         table, outcomes = cohort(n, columns, effects, seed)
-        settings = SurvivalSettings(repeats=repeats, seed=seed)
-        study = Study("simulated", settings, table, outcomes, list(table), [], [])
-        run = Development(study, make_folds(table, outcomes.event, settings), lambda _, t=table: t, Results())
+        run = developed(table, outcomes, repeats, seed)
         held_out, apparent = (harrell_c(one.folds["signature"], outcomes) for one in run.cohorts())
         truth = (
             concordance(run.final.pipeline.risks(new)["signature"], new_outcomes).value if effects else 0.5
@@ -61,8 +88,7 @@ def signatures(cohorts: int, n: int, columns: int, effects: list[float], repeats
                 "cross-validated C": held_out.value,
                 "true C": truth,
                 "apparent C": apparent.value,
-                "interval covers": limits["low"] - 1e-9 <= truth <= limits["high"] + 1e-9,
-                "interval above 0.5": limits["low"] > 0.5 + 1e-9,
+                "interval covers": covers(limits, truth),
                 "all planted kept": set(table.columns[: len(effects)]) <= set(selected)
                 if effects
                 else np.nan,
@@ -80,7 +106,8 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         cut_points(count)
         signatures(count, 100, 206, [], repeats=1)
-        signatures(max(1, count // 5), 200, 206, [0.6, -0.6, 0.6], repeats=5)
+        signatures(max(1, count // 5), 200, 206, PLANTED, repeats=5)
+        few_repeats(max(1, 3 * count // 8))
         signatures(count, 40, 1, [], repeats=5)
         signatures(count, 40, 1, [0.7], repeats=5)
     print(f"{time.process_time():.0f} CPU-seconds")

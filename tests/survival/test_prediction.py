@@ -50,7 +50,7 @@ def test_a_site_effect_shows_in_the_baseline_and_not_in_the_model(run, simulate)
 
 
 def test_a_planted_signature_is_found_among_noise(run, simulate):
-    analysis = run(simulate(200, 60, [0.8, -0.7]), features="f_*", covariates="age", repeats=5)
+    analysis = run(simulate(200, 60, [0.8, -0.7]), features="f_*", covariates="age", repeats=3)
     assert analysis["selection"].head(2)[["feature", "frequency"]].to_numpy().tolist() == [
         ["f_0", 1],
         ["f_1", 1],
@@ -84,6 +84,13 @@ def test_a_marker_that_is_a_covariate_too_leaves_the_clinical_model_primary(run,
     analysis = run(simulate(80, 1, [1]), markers="age", covariates=["age", "f_0"])
     assert [axis["variable"] for axis in analysis.document("nomogram")["axes"]] == ["age", "f_0"]
     assert analysis.summary["models"]["primary"] == "clinical"
+
+
+def test_a_covariate_of_zeros_and_ones_is_shown_as_two_groups(run, simulate):
+    analysis = run(simulate(80).assign(sex=[0, 0, 0, 1] * 20), covariates="sex")
+    assert analysis["baseline"]["count"].tolist() == [60, 20]
+    assert analysis.row("curves", kind="levels")["variable"] == "sex"
+    assert [tick["label"] for tick in analysis.document("nomogram")["axes"][0]["ticks"]] == ["0", "1"]
 
 
 def test_messages_spell_horizons_cohorts_and_counts_as_prose(run, simulate):

@@ -46,6 +46,12 @@ class EndpointFiles:
         return [cohort for cohort in self.models["cohorts"] if cohort != "apparent"] if self.models else []
 
     @property
+    def intervals_withheld(self) -> bool:
+        return any(
+            one["analysis"].startswith("cross-validated intervals") for one in self.summary["declined"]
+        )
+
+    @property
     def external(self) -> bool:
         return self.models is not None and self.models["scheme"] == "external"
 

@@ -59,7 +59,7 @@ def _groups(study: Study, folds: Folds) -> tuple[str | None, dict[str, np.ndarra
 def describe_cohort(study: Study, folds: Folds, drawn: list[str], results: Results) -> None:
     grouped_by, groups = _groups(study, folds)
     others = [*study.covariates, *study.settings.strata, *study.settings.subgroups]
-    columns = {name: (study.table[name], "covariate") for name in others}
+    columns = {name: (study.described(name), "covariate") for name in others}
     columns |= {name: (study.table[name], "marker") for name in drawn}
     for term in study.frozen.pipeline.inputs().terms if study.frozen else []:
         if term.role != "feature":

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_curve
 from histosurv.survival.outcomes import Z95, Outcomes
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
-FEWEST_REPEATS = 5
+FEWEST_REPEATS = 3  # with 1, 2 and 3, benchmarks/survival_simulation.py finds 77, 92 and 96% coverage
 
 
 class Tally(NamedTuple):

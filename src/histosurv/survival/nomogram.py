@@ -26,6 +26,9 @@ def _effects(term: Term) -> np.ndarray:
 
 def _tick_values(term: NumberTerm, length: float) -> np.ndarray:
     """Round values, fewer on a short axis."""
+    # Only a column with no value between its ends has this largest possible variance.
+    if np.isclose(term.sd**2, (term.high - term.mean) * (term.mean - term.low), rtol=1e-9, atol=0):
+        return np.array([term.low, term.high])
     if term.log2_offset is not None and term.high + term.log2_offset > 8 * (term.low + term.log2_offset):
         decades = np.arange(np.floor(np.log10(max(term.low, term.log2_offset))), np.log10(term.high) + 1)
         values = np.r_[0, np.outer(10**decades, [1, 2, 5]).ravel()]

@@ -10,10 +10,10 @@ from histosurv.tables.names import name_key
 
 SPELLED_AS = {
     "id": "--id COL",
-    "time": "--time COL",
+    "time": "--time COL[,COL]",
     "event": "--event COL",
     "time_unit": "--time-unit UNIT",
-    "path": "a further TABLE",
+    "path": "TABLE [TABLE ...]",
     "start": "--set start=COL",
     "sheet": "--set sheet=NAME",
     "other_ids": "--set other_ids=COL",

@@ -89,7 +89,7 @@ def analyse_splits(study: Study, drawn: list[str], curves: Curves, results: Resu
 
 def draw_levels(study: Study, drawn: list[str], curves: Curves, results: Results) -> None:
     for name in dict.fromkeys([*drawn, *study.covariates, *study.settings.strata]):
-        column = study.table[name]
+        column = study.table[name] if name in drawn else study.described(name)
         if has_levels(column) and column.nunique() > MOST_LINES:
             results.decline(f"curves of `{name}`", f"it has more than {MOST_LINES} levels")
         elif has_levels(column):

@@ -44,6 +44,10 @@ class Study:
         column = self.table[name]
         return column if has_levels(column) else column.astype("category").cat.rename_categories(_number_text)
 
+    def described(self, name: str) -> pd.Series:
+        """A column as a reader thinks of it: two values, such as 0 and 1, are groups."""
+        return self.levels(name) if self.table[name].nunique() == 2 else self.table[name]
+
     @cached_property
     def strata(self) -> np.ndarray | None:
         """A code for each combination of the strata's levels; NaN where one is missing."""

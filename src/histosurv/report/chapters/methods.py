@@ -147,7 +147,7 @@ def _intervals(files: EndpointFiles) -> Iterator[str]:
     assert files.models is not None
     repeats = ", and from the variation between repeats" if files.models["repeats"] > 1 else ""
     yield f"The intervals of C, AUC and Brier score come from each patient's influence on them{repeats}."
-    if any("intervals of" in one["analysis"] for one in files.summary["declined"]):
+    if files.intervals_withheld:
         yield "Models that chose their own terms have no cross-validated interval, for want of repeats."
     if files.settings["site"] and not files.external:
         yield "The intervals do not cover the variation between sites."

@@ -59,7 +59,8 @@ def _tables(files: EndpointFiles, cohorts: list[str]) -> list[Block]:
         order = dict.fromkeys([*cohorts, "cross_validated", *["apparent"] * (name == "performance")])
         rows = pd.concat([rows[rows["cohort"] == cohort] for cohort in order])
         if len(rows):
-            blocks.append(_metric_table(name.replace("_", "-"), caption, rows))
+            gaps = " For missing intervals, see “Cautions”." if files.intervals_withheld else ""
+            blocks.append(_metric_table(name.replace("_", "-"), caption + gaps, rows))
     return blocks
 
 

@@ -152,11 +152,11 @@ def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
         )
         if apparent:
             words.append(f"Its apparent C, on the patients it learned from, is {fixed(apparent.value)}.")
-    if site := files.row("performance", model="site_only"):
-        words.append(f"The site alone gives a C of {estimate(site.value, site.low, site.high)}.")
     gain = files.row("gain", model="combined", cohort=cohort, metric="harrell_c")
     if gain and model == "combined":
         words.append(_gain(gain))
+    if site := files.row("performance", model="site_only"):
+        words.append(f"The site alone gives a C of {estimate(site.value, site.low, site.high)}.")
     return [("External validation." if files.external else "Prediction.", " ".join(words))] if words else []
 
 
