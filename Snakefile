@@ -4,6 +4,7 @@
 # wanted and stored keys, and only the stale work reaches these rules. What they declare as output is a
 # receipt in .histosurv/runs/<run>/, so that a failed job deletes no finished result. docs/reruns.md has more.
 
+import os
 import sys
 from pathlib import Path
 
@@ -13,6 +14,12 @@ from histosurv.jobs.entry import ATTEMPTS
 from histosurv.runs.scheduling import Schedule, log_file, receipt
 
 min_version("9.10")
+
+# Jobs split their work over threads themselves; OpenCV's own would only fight them for the cores.
+os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+# --quiet still prints several lines a job, which would bury the progress.
+if workflow.output_settings.quiet and not workflow.output_settings.dryrun:
+    logger.setLevel("WARNING")
 
 schedule = Schedule(Path.cwd(), config, workflow.is_main_process)
 PYTHON = sys.executable

@@ -56,7 +56,7 @@ def explain(error: ValidationError) -> str:
 def load_yaml(model: type[S], path: Path, overrides: dict[str, Any] | None = None) -> S:
     """Read a YAML (or JSON) file as `model`, with every problem in one error."""
     try:
-        return model.model_validate(_merged(yaml.load(path.read_bytes(), _Loader) or {}, overrides or {}))
+        return model.model_validate(_merged(yaml.load(path.read_bytes(), YamlLoader) or {}, overrides or {}))
     except FileNotFoundError:
         raise HistosurvError(f"{path} does not exist.") from None
     except yaml.YAMLError as error:
@@ -71,7 +71,7 @@ def _merged(values: Any, overrides: Any) -> Any:
     return values if overrides == {} else overrides
 
 
-class _Loader(yaml.SafeLoader):
+class YamlLoader(yaml.SafeLoader):
     """YAML would let a repeated key silently replace the first, and read the id `007` as 7."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -86,4 +86,4 @@ class _Loader(yaml.SafeLoader):
         return int(node.value) if re.fullmatch(r"-?(0|[1-9]\d*)", node.value) else node.value
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_plain_int)
+YamlLoader.add_constructor("tag:yaml.org,2002:int", YamlLoader.construct_plain_int)

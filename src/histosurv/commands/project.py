@@ -2,6 +2,7 @@
 
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -73,21 +74,24 @@ def _snakemake(folder: Path, options: list[str]) -> None:
     """Become Snakemake, so that there is one main process for signals and the lock."""
     if not (folder / "config.yaml").is_file():
         raise HistosurvError(f"{folder} has no config.yaml. Make a project with `histosurv init`.")
-    profile = str(bundled.ROOT / "workflow" / "profiles" / "slurm")
-    options = [
-        part
-        for option in options
-        for part in (option.split("=", 1) if option.startswith("--profile=") else [option])
-    ]
-    options = [
-        profile if (before, option) == ("--profile", "slurm") and not Path(option).is_dir() else option
-        for before, option in zip(["", *options], options, strict=False)
-    ]
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(bundled.ROOT / "Snakefile")]
-    command += ["--directory", str(folder), "--keep-going", "--drop-metadata", "--scheduler", "greedy"]
-    if not {"--profile", "--executor", "-e", "--jobs", "-j"} & set(options):
-        command += ["--cores", str(usable_cores())]
+    command = [sys.executable, "-m", "snakemake"]
+    options = _with_shipped_profile(options)
     if not {"-n", "--dry-run", "--dryrun", "--verbose", "-p", "--printshellcmds"} & set(options):
         command += ["--quiet", "rules", "progress", "host", "reason"]
+    if not {"--profile", "--executor", "-e", "--jobs", "-j"} & set(options):
+        command += ["--cores", str(usable_cores())]
+    command += ["--keep-going", "--drop-metadata", "--scheduler", "greedy"]
+    command += ["--snakefile", str(bundled.ROOT / "Snakefile"), "--directory", str(folder.absolute())]
     sys.stdout.flush()
     os.execv(sys.executable, [*command, *options])
+
+
+def _with_shipped_profile(options: list[str]) -> list[str]:
+    """`--profile slurm` means ours. `--profile ./slurm` is the user's own."""
+    shipped = str(bundled.ROOT / "workflow" / "profiles" / "slurm")
+    words = [
+        word
+        for option in options
+        for word in (option.split("=") if option == "--profile=slurm" else [option])
+    ]
+    return [shipped if pair == ("--profile", "slurm") else pair[1] for pair in pairwise(["", *words])]

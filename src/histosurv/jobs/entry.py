@@ -1,7 +1,6 @@
 """The command line that every rule's script shares."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,8 +28,6 @@ def enter(work: Callable[[Job], None]) -> None:
     parser.add_argument("threads", type=int)
     parser.add_argument("attempt", type=int, nargs="?", default=1)
     given = parser.parse_args()
-    # Jobs split their work over threads themselves; a library's own would only fight them for the cores.
-    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
     try:
         work(Job(Run(Path.cwd(), given.run), given.number, given.threads, given.attempt))
     except HistosurvError as error:

@@ -7,7 +7,8 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cache, cached_property
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -163,4 +164,5 @@ def _seal(folder: Path, step: Step, parts: dict[str, str], verdict: Verdict) -> 
 @cache
 def versions(stage: str) -> dict[str, str]:
     names = ["histosurv", "numpy", "opencv-python-headless", *_PACKAGES.get(stage, [])]
-    return {"python": sys.version.split()[0]} | {name: version(name) for name in names}
+    found = {name: package.version for name in names for package in islice(distributions(name=name), 1)}
+    return {"python": sys.version.split()[0]} | found

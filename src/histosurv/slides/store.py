@@ -125,10 +125,11 @@ class Store(ExitStack):
             range(columns.start // width, -(-columns.stop // width)),
         ):
             if data := self.chunks.get(row, column):
-                paste(
-                    pixels,
-                    simplejpeg.decode_jpeg(data),
-                    row * height - rows.start,
-                    column * width - columns.start,
-                )
+                paste(pixels, self._decode(data), row * height - rows.start, column * width - columns.start)
         return pixels
+
+    def _decode(self, data: bytes) -> np.ndarray:
+        try:
+            return simplejpeg.decode_jpeg(data)
+        except ValueError as error:
+            raise OSError(f"{self.folder} is damaged. Delete it, and it is made again.") from error

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
-from histosurv.settings import Section, _Loader, explain
+from histosurv.settings import Section, YamlLoader, explain
 from histosurv.survival.settings import SurvivalSettings
 
 SECTIONS = ("clinical", "survival")
@@ -22,7 +22,7 @@ class Sections(Section):
 
 def _parse(text: str | bytes, source: object) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(text, YamlLoader)
     except yaml.YAMLError as error:
         raise HistosurvError(
             f"{source} is not valid YAML (put a pattern such as '*_score' in quotes): {error}"

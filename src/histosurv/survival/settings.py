@@ -49,7 +49,7 @@ class SurvivalSettings(Section):
     folds: int = Field(default=5, ge=2, le=20)
     """Outer folds of the cross-validation."""
     repeats: int = Field(default=5, ge=1, le=100)
-    """Repeats of the cross-validation."""
+    """Repeats of the cross-validation. Below 3, a model that chooses its terms gets no interval."""
     inner_folds: int = Field(default=5, ge=3, le=20)
     """Folds that choose the Lasso penalty within the training patients."""
     test_share: float = Field(default=0.3, ge=0.1, le=0.9)
