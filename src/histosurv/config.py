@@ -17,9 +17,9 @@ CONFIG = "config.yaml"
 
 class ModelSettings(Section):
     tissue: str = "tissue"
-    """The region model that outlines tumour and stroma: a shipped model's name, or a model folder."""
+    """The region model that outlines tumour and stroma: a shipped name, a folder, or `hf:owner/model`."""
     cells: str = "cells"
-    """The cell model that finds lymphocytes: a shipped model's name, or a model folder."""
+    """The cell model that finds lymphocytes, named in the same ways."""
 
 
 class Config(Section):

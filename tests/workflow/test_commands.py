@@ -2,6 +2,7 @@
 
 import shutil
 
+import huggingface_hub
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -156,3 +157,39 @@ def test_progress_has_a_rate_and_a_time_left():
 
 def test_the_config_reference_is_current():
     assert (bundled.ROOT / "docs" / "config.md").read_text() == reference()
+
+
+def test_a_rerun_loses_no_file_of_the_users(tmp_path):
+    make_project(tmp_path, "a")
+    results = tmp_path / "results"
+    (results / "report").mkdir(parents=True)
+    (results / "report" / "draft.docx").write_text("from before histosurv")
+    run_here(tmp_path)
+    exported = results / "slides" / "a" / "qupath.geojson"
+    edited = exported.read_text().replace("1", "2")
+    exported.write_text(edited)
+    configure(tmp_path, til={"margin_um": 100})
+    run_here(tmp_path)
+    kept = {path.name: path.read_text() for path in (results / "kept").rglob("*") if path.is_file()}
+    assert kept == {"draft.docx": "from before histosurv", "qupath.geojson": edited}
+
+    set_row(tmp_path, "a", annotations="results/slides/a/qupath.geojson")
+    with pytest.raises(SystemExit, match="Copy it elsewhere"):
+        run_here(tmp_path)
+
+
+def test_a_named_model_is_fetched_once_before_any_job(tmp_path, monkeypatch):
+    asked = []
+
+    def download(repository, file, revision, local_dir):
+        asked.append((repository, revision))
+        local_dir.mkdir(exist_ok=True)
+        shutil.copy(bundled.MODELS / "cells" / file, local_dir)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    configure(make_project(tmp_path, "a"), models={"cells": "hf:lab/nuclei@v2"})
+    fetched_by_then = []
+    run_here(tmp_path, lambda stage: fetched_by_then.append(len(asked)))
+    assert run_here(tmp_path) == []
+    assert asked == [("lab/nuclei", "v2")] * fetched_by_then[0]
+    assert slide_table(tmp_path)["til_score"].notna().all()

@@ -7,11 +7,13 @@ from pydantic import Field
 
 from histosurv import bundled
 from histosurv.errors import HistosurvError, SlideError
+from histosurv.models import hub
 from histosurv.settings import Section, load_yaml
 
 CARD = "card.yaml"
 WEIGHTS = "weights.safetensors"
 INT8 = "int8.onnx"
+FILES = [CARD, WEIGHTS, INT8]
 
 Task = Literal["cells", "regions"]
 
@@ -84,10 +86,12 @@ class Card(Description):
 
 
 def find_model(name: str, root: Path = Path()) -> Path:
-    """The folder of a shipped model's name, or of a path that starts at `root`."""
+    """The folder of a shipped model's name, of one on the Hub, or of a path that starts at `root`."""
+    if name.startswith(hub.PREFIX):
+        return hub.fetch(name, FILES, root)
     shipped = sorted(card.parent.name for card in bundled.MODELS.glob(f"*/{CARD}"))
     folder = bundled.MODELS / name if name in shipped else root / Path(name).expanduser()
-    missing = [file for file in (CARD, WEIGHTS, INT8) if not (folder / file).is_file()]
+    missing = [file for file in FILES if not (folder / file).is_file()]
     if missing:
         raise HistosurvError(
             f"`{name}` is neither a shipped model ({', '.join(shipped)}) nor a model folder: "

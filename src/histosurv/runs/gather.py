@@ -50,9 +50,14 @@ def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = Fals
     small = [path for folder in models.values() for path in model_files(folder)] + survival_files(
         config, root
     )
+    replaced = [(root / "results" / name).resolve() for name in ("slides", "cohort", "survival", "report")]
     for path in dict.fromkeys(small + [row.annotations for row in rows if row.annotations]):
         with reading(problems):
             hashes[path] = hash_file(path)
+            if any(path.resolve().is_relative_to(folder) for folder in replaced):
+                raise HistosurvError(
+                    f"{path} is an input, but runs replace the folder that it is in. Copy it elsewhere."
+                )
     device = _settle_device(root, config, on_slurm)
     return Inputs(root=root, config=config, device=device, slides=slides, models=models, hashes=hashes)
 

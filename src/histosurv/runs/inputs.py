@@ -4,7 +4,7 @@ from pathlib import Path
 
 from histosurv.config import Config
 from histosurv.errors import HistosurvError
-from histosurv.models.card import CARD, INT8, WEIGHTS
+from histosurv.models.card import FILES
 from histosurv.models.device import Device
 from histosurv.runs.hashing import hash_file, hash_value
 from histosurv.settings import Section
@@ -58,7 +58,7 @@ class Inputs(Section):
 
 
 def model_files(folder: Path) -> list[Path]:
-    return [folder / name for name in (CARD, WEIGHTS, INT8)]
+    return [folder / name for name in FILES]
 
 
 def survival_files(config: Config, root: Path) -> list[Path]:

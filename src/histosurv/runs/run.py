@@ -17,6 +17,7 @@ from histosurv.plan import Plan
 from histosurv.runs.hashing import hash_file, hash_value
 from histosurv.runs.inputs import Inputs
 from histosurv.runs.ledger import DONE, Done, Ledger, Verdict
+from histosurv.runs.rescue import KEPT, rescue
 from histosurv.runs.steps import Step
 
 STATE = ".histosurv"
@@ -88,17 +89,19 @@ class Run:
                 folder.mkdir()
             done = _seal(folder, step, parts, verdict)
             confirm()
-            self._put_in_place(folder, ledger.results / step.folder)
+            self._put_in_place(folder, ledger, step)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         ledger.record(step, done)
         return done
 
-    def _put_in_place(self, folder: Path, place: Path) -> None:
+    def _put_in_place(self, folder: Path, ledger: Ledger, step: Step) -> None:
         self._require_current()
+        place = ledger.results / step.folder
         place.parent.mkdir(parents=True, exist_ok=True)
         replaced = folder.with_suffix(".replaced")
         if place.exists():
+            rescue(place, ledger.stored(step), ledger.results / KEPT / self.name / step.folder)
             place.rename(replaced)
         folder.rename(place)
         shutil.rmtree(replaced, ignore_errors=True)

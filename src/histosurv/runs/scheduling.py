@@ -19,6 +19,7 @@ from histosurv.runs import resources
 from histosurv.runs.check import check_outcomes
 from histosurv.runs.gather import DEVICE_FILE, gather
 from histosurv.runs.progress import watch
+from histosurv.runs.rescue import KEPT
 from histosurv.runs.run import STATE, Run, new_run_name, write_whole
 from histosurv.runs.summary import describe_failed_jobs, describe_project
 from histosurv.tables.problems import Problems
@@ -137,6 +138,8 @@ class Schedule:
         self.lock.release()
         unfinished = self.run.unfinished()
         print("\n".join(describe_project(self.plan.inputs, unfinished)), flush=True)
+        if (kept := self.plan.inputs.results / KEPT / self.run.name).exists():
+            print(f"Files that were added to, or edited in, the replaced results are now in {kept}")
         if not succeeded:
             advice = "Mend the cause and run again. Every finished result is kept."
             print("\n".join([*describe_failed_jobs(self.run), advice]), file=sys.stderr)

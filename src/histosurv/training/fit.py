@@ -41,7 +41,13 @@ class Batches:
 def fit(batches: Batches, device: str, on_step: Callable[[float], None]) -> Network:
     recipe = batches.recipe
     torch.manual_seed(recipe.seed)
-    network = Network(recipe.model, recipe.pretrained).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    try:
+        network = Network(recipe.model, recipe.pretrained)
+    except (OSError, RuntimeError) as error:
+        raise HistosurvError(
+            f"The recipe's encoder or its pretrained weights cannot be had: {error}"
+        ) from error
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if recipe.pretrained:
         # Pretrained first filters are as good as learned ones, and their gradient is the dearest.
         for layer in list(network.encoder.children())[:2]:

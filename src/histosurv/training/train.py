@@ -37,7 +37,7 @@ def train(recipe: Recipe, datasets: Sequence[Dataset], out: Path, on_step: Calla
             name: (w.half() if w.is_floating_point() else w).contiguous() for name, w in weights.items()
         }
         (folder / WEIGHTS).write_bytes(save(halved))
-        _write_card(folder, Card(**dict(recipe.model), name=out.name, data=_credits(recipe, datasets)))
+        _write_card(folder, _new_card(recipe, datasets, out.name))
         card = finish_model(folder, batches, datasets)
         folder.rename(out)
     return card
@@ -78,12 +78,17 @@ def _best_threshold(model: Model, datasets: Sequence[Dataset], pool: Executor) -
     )
 
 
-def _credits(recipe: Recipe, datasets: Sequence[Dataset]) -> list[Credit]:
+def _new_card(recipe: Recipe, datasets: Sequence[Dataset], name: str) -> Card:
     sources = {dataset.name: recipe.sources.get(dataset.name, Source()) for dataset in datasets}
-    credits = [
-        Credit(name=name, credit=source.credit, licence=source.licence) for name, source in sources.items()
-    ]
-    return credits + ([recipe.pretrained_credit] if recipe.pretrained_credit else [])
+    data = [Credit(name=one, credit=source.credit, licence=source.licence) for one, source in sources.items()]
+    fields = dict(recipe.model) | {
+        "data": data + ([recipe.pretrained_credit] if recipe.pretrained_credit else [])
+    }
+    if recipe.sources and set(sources) != set(recipe.sources):
+        # What the recipe says of licence and limits was written for other data.
+        licences = "; ".join(dict.fromkeys(credit.licence for credit in data))
+        fields |= {"licence": licences, "commercial_use": False if "-NC" in licences else None, "limits": ""}
+    return Card(**fields, name=name)
 
 
 def _write_card(folder: Path, card: Card) -> None:
