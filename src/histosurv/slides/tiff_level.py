@@ -103,7 +103,7 @@ def _jpeg_head(page: Any) -> bytes:
 
 def _require_color(series: TiffPageSeries) -> None:
     page = series.keyframe
-    channels = series.sizes.get("sample") or series.sizes.get("channel") or 1
+    channels = series.shape[-1 if series.axes == "YXS" else 0]
     fits = channels == 3 or (channels == 4 and series.axes == "YXS" and page.photometric == PHOTOMETRIC.RGB)
     if series.axes not in ("YXS", "SYX", "CYX") or series.dtype != np.uint8 or not fits:
         raise SlideError(
