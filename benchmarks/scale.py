@@ -12,7 +12,7 @@ from mosaic import square_layout, write_mosaic
 
 
 def cohort(template: Path, slide: Path, size: int) -> None:
-    """Every slide is a link to one 1 mm² mosaic, and gets links to its store and predictions."""
+    """Every slide is a link to one 0.23 mm² mosaic, and gets links to its store and predictions."""
     project = template.with_name(f"cohort-{size}")
     rows = ["slide_id,patient_id,path"]
     for number in range(size):
@@ -62,7 +62,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         giant(scratch, given.data)
-        slide = write_mosaic(scratch / "small.svs", given.data, square_layout(0.9)[1:-1, 1:-1])
+        slide = write_mosaic(scratch / "small.svs", given.data, square_layout(0.2)[2:-2, 2:-2])
         template = one_slide_project(scratch / "template", slide)
         measure(*HISTOSURV, "run", template)
         for size in given.slides:
