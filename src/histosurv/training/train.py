@@ -88,7 +88,7 @@ def _new_card(recipe: Recipe, datasets: Sequence[Dataset], name: str) -> Card:
         # What the recipe says of licence and limits was written for other data.
         licences = "; ".join(dict.fromkeys(credit.licence for credit in data))
         fields |= {"licence": licences, "commercial_use": False if "-NC" in licences else None, "limits": ""}
-    return Card(**fields, name=name)
+    return Card.model_validate(fields | {"name": name})
 
 
 def _write_card(folder: Path, card: Card) -> None:
