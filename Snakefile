@@ -16,7 +16,7 @@ from histosurv.runs.scheduling import Schedule, log_file, receipt
 min_version("9.10")
 
 # Jobs split their work over threads themselves; OpenCV's own would only fight them for the cores.
-os.environ["OPENCV_FOR_THREADS_NUM"] = "1"
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 # --quiet still prints several lines a job, which would bury the progress.
 if workflow.output_settings.quiet and not workflow.output_settings.dryrun:
     logger.setLevel("WARNING")

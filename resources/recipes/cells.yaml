@@ -10,7 +10,8 @@ model:
   commercial_use: true
   limits: >-
     Learned from breast and colon H&E. In the colon images `lymphocyte` is any inflammatory cell and `tumor`
-    includes healthy glands. Scans coarser than 0.6 µm/px and frozen sections were not measured.
+    includes healthy glands. It overcounts where lymphocytes are few. Its accuracy on frozen sections and on
+    real scans coarser than 0.6 µm/px was not measured.
 pretrained: tv_in1k
 pretrained_credit: {name: resnet18.tv_in1k, credit: torchvision (ImageNet-1k), licence: BSD-3-Clause}
 class_weights: {lymphocyte: 1.4, stromal: 1.2}

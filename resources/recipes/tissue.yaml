@@ -11,7 +11,8 @@ model:
   limits: >-
     Learned from H&E carcinomas of bladder, breast, colon, endometrium, head and neck, kidney, prostate and
     stomach. Only colon images told stroma from other tissue, so elsewhere necrosis, muscle and healthy glands
-    may count as stroma. It does not tell in situ from invasive carcinoma.
+    may count as stroma. It does not tell in situ from invasive carcinoma. On a frozen section it took some
+    torn, inflamed stroma for tumour.
 pretrained: tv_in1k
 pretrained_credit: {name: resnet18.tv_in1k, credit: torchvision (ImageNet-1k), licence: BSD-3-Clause}
 labels:

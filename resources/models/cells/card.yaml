@@ -18,7 +18,8 @@ std: 64.0
 licence: Apache-2.0 and BSD-3-Clause
 commercial_use: true
 limits: Learned from breast and colon H&E. In the colon images `lymphocyte` is any inflammatory cell and `tumor`
-  includes healthy glands. Scans coarser than 0.6 µm/px and frozen sections were not measured.
+  includes healthy glands. It overcounts where lymphocytes are few. Its accuracy on frozen sections and on real
+  scans coarser than 0.6 µm/px was not measured.
 threshold: 0.3
 data:
 - name: brca-m2c

@@ -19,7 +19,8 @@ licence: CC BY-NC 4.0
 commercial_use: false
 limits: Learned from H&E carcinomas of bladder, breast, colon, endometrium, head and neck, kidney, prostate and
   stomach. Only colon images told stroma from other tissue, so elsewhere necrosis, muscle and healthy glands may
-  count as stroma. It does not tell in situ from invasive carcinoma.
+  count as stroma. It does not tell in situ from invasive carcinoma. On a frozen section it took some torn, inflamed
+  stroma for tumour.
 threshold: 0.5
 data:
 - name: ocelot

@@ -40,18 +40,5 @@ def rescan(pixels: np.ndarray, rng: np.random.Generator, coarsest: float) -> np.
     return pixels
 
 
-def tear(pixels: np.ndarray, where: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Open gaps along the palest lines in `where`, as freezing and oedema do between cells and fibres."""
-    brightness = cv2.GaussianBlur(
-        pixels[..., 0].astype(np.float32) + pixels[..., 1], (0, 0), rng.uniform(0.5, 1.2)
-    )
-    paler = brightness - cv2.GaussianBlur(brightness, (0, 0), rng.uniform(2.5, 6))
-    unevenness = cv2.resize(
-        rng.standard_normal((6, 6), np.float32), paler.shape[::-1], interpolation=cv2.INTER_CUBIC
-    )
-    gaps = np.clip(2 * (paler / (paler.std() + 1) + 0.35 * unevenness - rng.uniform(0, 1)), 0, 1) * where
-    return (pixels + gaps[..., None] * (243 - pixels.astype(np.float32))).astype(np.uint8)
-
-
 def augment(pixels: np.ndarray, rng: np.random.Generator, coarsest: float) -> np.ndarray:
     return rescan(restain(pixels, rng) if rng.random() < 0.85 else pixels, rng, coarsest)

@@ -30,8 +30,6 @@ class Recipe(Section):
     """How hard a label that allows several classes pulls toward the first."""
     glass_class: str | None = None
     """The class of bare glass, wherever the label allows it."""
-    torn: dict[str, float] = {}
-    """For region models: the share of crops in which each class gets gaps, as in a frozen section."""
     class_weights: dict[str, float] = {}
     sources: dict[str, Source] = {}
     """By the name of the dataset's folder."""
@@ -43,10 +41,7 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _names_known_classes(self) -> "Recipe":
-        named = {name for allowed in self.labels.values() for name in allowed} | {
-            *self.class_weights,
-            *self.torn,
-        }
+        named = {name for allowed in self.labels.values() for name in allowed} | set(self.class_weights)
         if unknown := (named | ({self.glass_class} if self.glass_class else set())) - set(self.model.classes):
             raise ValueError(f"{', '.join(sorted(unknown))}: not among `model.classes`")
         return self

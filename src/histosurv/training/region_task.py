@@ -7,7 +7,6 @@ from scipy.spatial import KDTree
 
 from histosurv.errors import HistosurvError
 from histosurv.models.resample import resample
-from histosurv.training.augment import tear
 from histosurv.training.crops import Labelled, random_view, warp_labels, warp_pixels
 from histosurv.training.dataset import Dataset, Example
 from histosurv.training.recipe import Recipe
@@ -90,13 +89,6 @@ class RegionTask:
                 image.labels, view, piece, stride
             )
             image = images[rng.integers(len(images))]
-        draw = rng.random()
-        torn = [name for name, share in self.recipe.torn.items() if draw < share]
-        if torn:
-            where = np.array([bool(option) and option[0] in torn for option in self.options], np.float32)[
-                codes
-            ]
-            pixels = tear(pixels, cv2.resize(where, pixels.shape[1::-1]), rng)
         return Labelled(pixels[:side, :side].copy(), codes[: side // stride, : side // stride])
 
     def loss(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
