@@ -1,6 +1,6 @@
 """The baseline: OpenSlide's `read_region` into the same networks, in eager float32 on all cores.
 
-It shares histosurv's tissue detection, windows and scoring, so it gives the same answer. It writes no store,
+It shares histosurv's tissue detection, windows and scoring, but looks for no artefacts and writes no store,
 overlay or report. Prints the TIL density.
 """
 

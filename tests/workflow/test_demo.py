@@ -64,6 +64,7 @@ def test_plain_snakemake_runs_in_a_clone(tmp_path):
         [sys.executable, "-m", "snakemake", "--cores", "1"], cwd=tmp_path, check=True, capture_output=True
     )
     assert slide_table(tmp_path)["status"].tolist() == ["ok"]
+    shutil.rmtree(tmp_path / ".snakemake")
     assert "Nothing to do" in histosurv("run", tmp_path).stdout
 
 

@@ -153,6 +153,17 @@ def test_a_change_redoes_only_what_it_affects(project, work, name):
     assert_equals_a_fresh_run(project)
 
 
+def test_an_edited_annotation_or_class_list_measures_only_its_slide(project, work):
+    annotate(project)
+    run_here(project)
+    write_outline(project / "b.geojson", 0, 0, 200, 448)
+    run_here(project)
+    configure(project, annotations={"exclude": ["Tumor"]})
+    run_here(project)
+    assert work == {"tile": "", "regions": "", "cells": "", "measure": "bbb"}
+    assert_equals_a_fresh_run(project)
+
+
 def test_what_decides_no_result_redoes_nothing(project, monkeypatch):
     configure(project, shards=3, device="auto", til={"margin_um": 250.0})
     shutil.rmtree(project / ".histosurv")
