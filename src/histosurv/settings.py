@@ -56,7 +56,8 @@ def explain(error: ValidationError) -> str:
 def load_yaml(model: type[S], path: Path, overrides: dict[str, Any] | None = None) -> S:
     """Read a YAML (or JSON) file as `model`, with every problem in one error."""
     try:
-        return model.model_validate(_merged(yaml.load(path.read_bytes(), YamlLoader) or {}, overrides or {}))
+        values = yaml.load(path.read_bytes(), YamlLoader) or {}
+        return model.model_validate(merged(values, overrides) if overrides else values)
     except FileNotFoundError:
         raise HistosurvError(f"{path} does not exist.") from None
     except yaml.YAMLError as error:
@@ -65,10 +66,11 @@ def load_yaml(model: type[S], path: Path, overrides: dict[str, Any] | None = Non
         raise HistosurvError(f"{path}:\n{explain(error)}") from None
 
 
-def _merged(values: Any, overrides: Any) -> Any:
-    if isinstance(values, dict) and isinstance(overrides, dict):
-        return values | {key: _merged(values.get(key), value) for key, value in overrides.items()}
-    return values if overrides == {} else overrides
+def merged(base: Any, over: Any) -> Any:
+    """`base` with the settings of `over`, key by key. An empty mapping in `over` clears its setting."""
+    if isinstance(base, dict) and isinstance(over, dict) and over:
+        return base | {key: merged(base.get(key), value) for key, value in over.items()}
+    return over
 
 
 class YamlLoader(yaml.SafeLoader):

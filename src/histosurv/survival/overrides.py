@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
-from histosurv.settings import Section, YamlLoader, explain
+from histosurv.settings import Section, YamlLoader, explain, merged
 from histosurv.survival.settings import SurvivalSettings
 
 SECTIONS = ("clinical", "survival")
@@ -56,12 +56,6 @@ def _from_assignment(assignment: str) -> dict[str, Any]:
     return {section: {setting: {entry: value} if entry else value}}
 
 
-def _merged(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict) and over:
-        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
-    return over
-
-
 def read_sections(
     defaults: dict[str, Any], config: Path | None, options: dict[str, dict[str, Any]], assignments: list[str]
 ) -> Sections:
@@ -73,7 +67,7 @@ def read_sections(
     ]
     values = defaults
     for layer in [*layers, *map(_from_assignment, assignments)]:
-        values = _merged(values, layer) if layer else values
+        values = merged(values, layer) if layer else values
     try:
         return Sections.model_validate(values)
     except ValidationError as error:
