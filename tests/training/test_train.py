@@ -85,3 +85,13 @@ def test_a_patient_in_two_splits_is_refused(tmp_path):
     (tmp_path / "index.csv").write_text("image,patient,split,mpp\na.png,7,train,0.5\nb.png,7,test,0.5\n")
     with pytest.raises(HistosurvError, match="patient 7 is in more than one split"):
         read_dataset(tmp_path)
+
+
+def test_a_datasets_numbers_are_read_as_in_any_table(tmp_path):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "index.csv").write_text("image;split;mpp\na.png;train;0,5\n")
+    (tmp_path / "points.csv").write_text(
+        'image,x,y,class\na.png,"1,234.5",7.25,tumor\na.png,"1,500",3,tumor\n'
+    )
+    (example,) = read_dataset(tmp_path).splits["train"]
+    assert (example.mpp, example.points["x"].tolist()) == (0.5, [1234.5, 1500])

@@ -8,6 +8,7 @@ import pandas as pd
 from PIL import Image
 
 from histosurv.errors import HistosurvError
+from histosurv.tables.numbers import NumberReader
 from histosurv.tables.read import read_table
 
 SPLITS = ("train", "validation", "test")
@@ -65,13 +66,15 @@ def read_dataset(folder: Path) -> Dataset:
 def _read(path: Path, columns: list[str], numbers: list[str]) -> pd.DataFrame:
     if not path.is_file():
         raise HistosurvError(f"{path} does not exist. A dataset needs it, with columns {', '.join(columns)}.")
-    table = read_table(path, wanted=columns).rename(columns=str.lower).fillna("")
+    table = read_table(path, wanted=columns).rename(columns=str.lower)
     if missing := [column for column in columns if column not in table]:
         raise HistosurvError(f"{path} has no column {', '.join(missing)}.")
+    reader = NumberReader(table.copy())
     for column in numbers:
-        table[column] = pd.to_numeric(table[column].str.replace(",", "."), errors="coerce")
+        table[column], _ = reader.read(table[column].to_numpy(object))
         if table[column].isna().any():
-            raise HistosurvError(f"{path}, row {table[column].isna().idxmax()}: `{column}` is not a number.")
+            row = table[column].isna().idxmax()
+            raise HistosurvError(f"{path}, row {row}: `{column}` is not a number, or could be either of two.")
     return table
 
 
