@@ -14,25 +14,23 @@ def describe_project(inputs: Inputs, unfinished: dict[int, str] | None = None) -
     unfinished = unfinished or {}
     steps = Steps(inputs)
     ledger = Ledger.without(inputs.results, steps, unfinished)
-    done, explained, stale = 0, [], defaultdict(list)
+    counts = dict.fromkeys(("done", "failed", "unfinished", "out of date"), 0)
+    explained, stale = [], defaultdict(list)
     for index, (slide, own) in enumerate(zip(inputs.slides, steps.slides, strict=True)):
         result = ledger.current(own.measure)
         if result and result.status == "ok":
-            done += 1
+            counts["done"] += 1
         elif result:
+            counts["failed"] += 1
             explained.append(f"  failed: {slide.slide_id}: {result.reason}")
         elif index in unfinished:
+            counts["unfinished"] += 1
             explained.append(f"  unfinished: {slide.slide_id}: {unfinished[index]}")
         else:
+            counts["out of date"] += 1
             first = next(step for step in own.all() if not ledger.current(step))
             stale[f"to {first.stage} ({ledger.why_stale(first)})"].append(slide.slide_id)
 
-    counts = {
-        "done": done,
-        "failed": sum(line.startswith("  failed") for line in explained),
-        "unfinished": sum(line.startswith("  unfinished") for line in explained),
-        "out of date": sum(map(len, stale.values())),
-    }
     lines = [
         "Slides: "
         + ", ".join(f"{number} {state}" for state, number in counts.items() if number or state == "done")
