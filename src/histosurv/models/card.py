@@ -183,7 +183,7 @@ class Card(Description):
     class_offsets: dict[str, float] = {}
     """For cell models: what is added to a class's logit, so that its count is right on average."""
     precision: Literal["int8", "float32"] = "int8"
-    """What the CPU runs. Training keeps a patch model in float32 where int8 would change its answers."""
+    """What the CPU runs. Training keeps a model in float32 where int8 would change its answers."""
     labels: dict[str, str] = {}
     """For patch models: the class as which a dataset's label was learned, where they differ."""
     data: list[Credit] = []

@@ -9,7 +9,10 @@ from histosurv.training.recipe import Recipe
 # Optical densities of haematoxylin and eosin (Ruifrok and Johnston 2001), and what is left over.
 _HAEMATOXYLIN, _EOSIN = np.array([0.65, 0.70, 0.29]), np.array([0.07, 0.99, 0.11])
 _STAINS = np.stack([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN) / 0.65], axis=1)
-_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
+# Densities are whole numbers of small steps, so that two look-ups stand in for the logarithm and the power.
+_STEPS = 512
+_DENSITY = np.rint(-np.log((np.arange(256) + 1) / 256) * _STEPS).astype(np.uint16)
+_DENSITIES = np.arange(8 * _STEPS, dtype=np.float32) / _STEPS
 
 
 def restain(pixels: np.ndarray, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:
@@ -18,10 +21,10 @@ def restain(pixels: np.ndarray, rng: np.random.Generator, spread: float = 1.0) -
     # Some eosin is taken up everywhere that haematoxylin is, and the other way round.
     bleed = np.eye(3) + spread * rng.uniform(-0.1, 0.25, (3, 3)) * [[0, 0.6, 0], [1.6, 0, 0], [0, 0, 0]]
     mixing = stains @ bleed @ np.diag(strength) @ np.linalg.inv(_STAINS)
-    density = np.maximum(cv2.transform(_DENSITY[pixels], mixing), 0)
-    density **= np.float32(np.exp(rng.normal(0, 0.15 * spread)))
-    density += rng.normal(0, 0.03 * spread, 3).astype(np.float32)
-    return np.clip(np.exp(-density) * 256 - 0.5, 0, 255).astype(np.uint8)
+    density = cv2.transform(cv2.LUT(pixels, _DENSITY), mixing)
+    contrast = float(np.exp(rng.normal(0, 0.15 * spread)))
+    light = np.rint(255 * np.exp(-(_DENSITIES**contrast))).astype(np.uint8).take(density, mode="clip")
+    return cv2.transform(light, np.diag(np.exp(rng.normal(0, 0.03 * spread, 3))))
 
 
 def rescan(pixels: np.ndarray, rng: np.random.Generator, coarsest: float) -> np.ndarray:

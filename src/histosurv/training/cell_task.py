@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import torch
 from scipy.spatial import KDTree
-from scipy.special import expit, softmax
 from torch.nn import functional
 
 from histosurv.errors import HistosurvError
@@ -22,7 +21,10 @@ _MARK_WEIGHT = 5
 
 
 class CellTask:
-    """The labels are planes on the output's grid: 'this is labelled', the peaks, and each class's peaks."""
+    """The labels are planes on the output's grid.
+
+    They are 'in the image', the teacher's share, and the marks' share of the peaks: all, then by class.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.stride = recipe, recipe.model.architecture.stride
@@ -33,22 +35,21 @@ class CellTask:
         original = example.read_pixels()
         pixels = resample(original, example.mpp / self.recipe.model.mpp)
         shape = tuple(side // self.stride for side in pixels.shape[:2])
-        marked = taught = None
-        if example.points is not None:
-            scale = np.divide(pixels.shape[1::-1], original.shape[1::-1]) / self.stride
-            marked = self._from_points(example, scale, shape)
-        if self.teacher:
-            logits = self.teacher.logits(pixels)
-            peaks = expit(logits[..., :1])
-            taught = np.dstack([np.ones(shape), peaks, peaks * softmax(logits[..., 1:], axis=-1)])
-        if marked is None:
-            if taught is None:
+        if example.points is None:
+            if not self.teacher:
                 raise HistosurvError(f"{dataset.name} has no points.csv, so it cannot teach a cell model.")
-            planes = taught
-        elif not example.complete:
-            planes = _fill_in(marked, taught)
+            marks, taught = np.zeros((*shape, self.recipe.model.channels)), np.ones(shape)
         else:
-            planes = marked if taught is None else marked + self.recipe.teacher_weight * (taught - marked)
+            scale = np.divide(pixels.shape[1::-1], original.shape[1::-1]) / self.stride
+            marks = self._from_points(example, scale, shape)
+            taught = np.full(shape, self.recipe.teacher_weight if self.teacher else 0.0)
+            if not example.complete:
+                if not self.teacher:
+                    raise HistosurvError("Only some nuclei are marked, so the recipe needs a `teacher`.")
+                # The marks decide around themselves, and a few would be lost among the teacher's many nuclei.
+                taught = 1.0 - cv2.dilate((marks[..., 0] > 0.3).view(np.uint8), np.ones((3, 3), np.uint8))
+                marks[..., 1:] *= _MARK_WEIGHT
+        planes = np.dstack([np.ones(shape), taught, marks * (1 - taught[..., None])])
         return Labelled(pixels, planes.astype(np.float32))
 
     def _from_points(self, example: Example, scale: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -62,7 +63,7 @@ class CellTask:
         grid = np.indices(shape)[::-1].transpose(1, 2, 0)
         distance, nearest = KDTree(xy).query(grid, distance_upper_bound=4 * sigma)
         peaks = np.exp(-0.5 * (distance / sigma) ** 2)[..., None]
-        return np.dstack([np.ones(shape), peaks, peaks * known[nearest]])
+        return np.dstack([peaks, peaks * known[nearest]])
 
     def crop(self, images: list[Labelled], rng: np.random.Generator) -> Labelled:
         image, side = images[rng.integers(len(images))], self.recipe.crop_px
@@ -73,17 +74,12 @@ class CellTask:
 
     def loss(self, network: Network, pixels: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         logits = network(pixels).permute(0, 2, 3, 1)
-        inside, peaks, classes = labels[..., 0], labels[..., 1], labels[..., 2:]
+        inside, taught, peaks, classes = labels[..., 0], labels[..., 1], labels[..., 2], labels[..., 3:]
+        if self.teacher:
+            opinion = self.teacher.logits(pixels)
+            seen = taught * opinion[..., 0].sigmoid()
+            named = (opinion[..., 1:] + opinion.new_tensor(self.teacher.card.offsets)).softmax(-1)
+            peaks, classes = peaks + seen, classes + seen[..., None] * named
         detection = functional.binary_cross_entropy_with_logits(logits[..., 0], peaks, weight=inside)
         naming = -(classes * self.weights.to(logits.device) * logits[..., 1:].log_softmax(-1)).sum()
         return 8 * detection + naming / (classes.sum() + 1)
-
-
-def _fill_in(marked: np.ndarray, taught: np.ndarray | None) -> np.ndarray:
-    """Where only some nuclei are marked, the marks decide there and the teacher elsewhere."""
-    if taught is None:
-        raise HistosurvError("Only some of the nuclei are marked, so the recipe needs a `teacher`.")
-    near = cv2.dilate((marked[..., 1] > 0.3).view(np.uint8), np.ones((3, 3), np.uint8))[..., None]
-    # A few marks would be lost among the teacher's many nuclei.
-    emphasis = [1, 1] + [_MARK_WEIGHT] * (marked.shape[-1] - 2)
-    return np.where(near, marked * emphasis, taught)

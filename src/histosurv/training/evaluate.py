@@ -11,6 +11,7 @@ from histosurv.inference.cells import detect_cells
 from histosurv.inference.regions import map_regions
 from histosurv.models.engine import Model
 from histosurv.slides.scale import cell_pixels
+from histosurv.slides.slide import shrink_pixels
 from histosurv.training.dataset import UNLABELLED, Dataset, Example
 from histosurv.training.marked_cells import score_marked
 from histosurv.training.metrics import HIT_RADIUS_UM, froc, match_points, overlap
@@ -25,8 +26,8 @@ class Picture:
         self.shape = (pixels.shape[0], pixels.shape[1])
         self.tissue = np.ones([-(-side // self.cell_px) for side in self.shape], bool)
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        return self.pixels[rows, columns]
+    def read(self, rows: slice, columns: slice, shrink: int = 1) -> np.ndarray:
+        return shrink_pixels(self.pixels[rows, columns], shrink)
 
 
 def measurable(task: str, dataset: Dataset, split: str) -> list[Example]:

@@ -1,19 +1,24 @@
 """The training loop, the same for every task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from math import cos, isfinite, pi
+from multiprocessing import current_process
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.data import DataLoader
 
 from histosurv.errors import HistosurvError
 from histosurv.training.checkpoint import Check, Progress, restore, save
 from histosurv.training.recipe import Optimiser
+
+_MOST_CORES = 16
 
 OnStep = Callable[[int, float], None]
 """Told how many steps are done, and the last loss."""
@@ -40,10 +45,13 @@ def fit(
     learning = [weights for group in optimizer.param_groups for weights in group["params"]]
     progress = restore(checkpoint, network, optimizer) if checkpoint and checkpoint.exists() else Progress()
     validation = lessons.validation()
+    batches = _draw(lessons, range(progress.steps, how.steps), device)
 
-    def loss_of(batch: tuple[np.ndarray, ...]) -> torch.Tensor:
+    def loss_of(batch: Sequence[np.ndarray | torch.Tensor]) -> torch.Tensor:
         with torch.autocast("cuda", torch.bfloat16, enabled=device == "cuda"):
-            return lessons.loss(network, *(torch.from_numpy(array).to(device) for array in batch))
+            return lessons.loss(
+                network, *(torch.as_tensor(one).to(device, non_blocking=True) for one in batch)
+            )
 
     while progress.steps < how.steps and not progress.out_of_patience(how.patience):
         network.train()
@@ -54,7 +62,7 @@ def fit(
             torch.manual_seed(how.seed << 32 | step)
             for group, factor in zip(optimizer.param_groups, (1, how.head_factor), strict=True):
                 group["lr"] = how.learning_rate * factor * _warmth(step, how)
-            loss = loss_of(lessons[step])
+            loss = loss_of(next(batches))
             optimizer.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(learning, 3.0)
@@ -73,6 +81,22 @@ def fit(
         network.load_state_dict(progress.best)
     network.cpu().eval()
     return progress.checks
+
+
+def _draw(lessons: Lessons, numbers: range, device: str) -> Iterator[Sequence[np.ndarray | torch.Tensor]]:
+    """A GPU learns faster than one core can cut crops, so there the other cores cut them ahead."""
+    # A worker of a Dask cluster may start no process.
+    if device == "cpu" or current_process().daemon:
+        return (lessons[number] for number in numbers)
+    loader: DataLoader[Any] = DataLoader(
+        lessons,  # type: ignore[arg-type]
+        batch_size=None,
+        sampler=numbers,
+        num_workers=min(torch.get_num_threads(), _MOST_CORES) - 1,
+        worker_init_fn=lambda _: cv2.setNumThreads(0),
+        pin_memory=True,
+    )
+    return iter(loader)
 
 
 def _warmth(step: int, how: Optimiser) -> float:

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from torch import nn
 
 from histosurv.inference.patches import classify
 from histosurv.models.card import INT8, read_card
 from histosurv.models.engine import load_model
 from histosurv.models.network import load_network
 from histosurv.training.batches import Batches
-from histosurv.training.quantize import write_int8
+from histosurv.training.quantize import suits_int8, write_int8
 
 MOST_SHIFT = 0.03
 """The share of probability that int8 may move between classes, on average."""
@@ -27,8 +26,7 @@ def choose_precision(
     """Leaves the int8 network in the folder if it answers as the float one does."""
     card = read_card(folder)
     network = load_network(folder, card)
-    # Only convolutions are quantized, which would cost a transformer accuracy and win it no time.
-    if card.architecture.kind == "hybrid" or any(isinstance(one, nn.LayerNorm) for one in network.modules()):
+    if card.architecture.kind == "hybrid" or not suits_int8(network):
         return "float32"
     numbers = range(batches.recipe.steps, batches.recipe.steps - (-_TRIAL_PATCHES // batches.recipe.batch))
     trial = np.concatenate([batch[0] for batch in batches.validation() or [batches[n] for n in numbers]])

@@ -29,6 +29,11 @@ class _Calibration(quantization.CalibrationDataReader):
         return None if pixels is None else {"pixels": pixels}
 
 
+def suits_int8(network: Network) -> bool:
+    """Only convolutions are quantized, which costs a transformer or ConvNeXt accuracy and wins no time."""
+    return not any(isinstance(layer, torch.nn.LayerNorm) for layer in network.modules())
+
+
 def write_int8(network: Network, model: Description, calibration: Iterable[np.ndarray], path: Path) -> None:
     graph = _export_patches(network, model) if model.task == "patches" else _export_windows(network, model)
     if model.task != "patches" or model.input_px % 2 == 0:

@@ -55,9 +55,9 @@ class Recipe(Optimiser):
     encoder_from: str | None = None
     """The folder of an encoder that `histosurv pretrain` wrote."""
     teacher: str | None = None
-    """A cell model whose output is learned beside the labels, and where there are none; or `start`."""
+    """A model whose output on the same crops is learned beside the labels; or `start`."""
     teacher_weight: float = Field(default=0.5, ge=0, le=1)
-    """Its share on images in which every nucleus is marked."""
+    """Its share against the labels. For cells, it alone teaches where nuclei are not all marked."""
     objective: Literal["standard", "boxes", "nuclei"] = "standard"
     """For cell models: a peak on each point (`standard`), a box on each point, or nucleus masks."""
     labels: dict[str, list[str]] = {}
@@ -93,8 +93,8 @@ class Recipe(Optimiser):
         named = {name for allowed in self.labels.values() for name in allowed} | set(self.class_weights)
         if unknown := (named | ({self.glass_class} if self.glass_class else set())) - set(self.model.classes):
             raise ValueError(f"{', '.join(sorted(unknown))}: not among `model.classes`")
-        if self.teacher and (self.model.task, self.objective) != ("cells", "standard"):
-            raise ValueError("only cell models of the `standard` objective can have a `teacher`")
+        if self.teacher and self.objective != "standard":
+            raise ValueError("only models of the `standard` objective can have a `teacher`")
         return self
 
     def allowed(self, label: str) -> list[str]:

@@ -1,5 +1,7 @@
 """Learning regions from masks, whole-patch labels or points, where a label may allow several classes."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from histosurv.models.resample import resample
 from histosurv.training.crops import Labelled, random_view, warp_labels, warp_pixels
 from histosurv.training.dataset import Dataset, Example
 from histosurv.training.recipe import Recipe
+from histosurv.training.teacher import Teacher
 
 _NUCLEUS_REACH_UM = 14.0
 _NO_NUCLEUS_UM = 20.0
@@ -24,6 +27,7 @@ class RegionTask:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self._areas: dict[int, np.ndarray] = {}
+        self.teacher = Teacher(Path(recipe.teacher), recipe.model) if recipe.teacher else None
         classes = recipe.model.classes
         self.options = [[], *([name] for name in classes), *recipe.labels.values()]
         self.allows = torch.tensor(
@@ -129,10 +133,13 @@ class RegionTask:
         return Labelled(pixels[:side, :side].copy(), codes[: side // stride, : side // stride])
 
     def loss(self, network: Network, pixels: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        logits, codes = network(pixels), labels.long()
-        log_p = logits.permute(0, 2, 3, 1).log_softmax(-1)
+        logits, codes = network(pixels).permute(0, 2, 3, 1), labels.long()
+        log_p = logits.log_softmax(-1)
         allowed = log_p.masked_fill(~self.allows.to(codes.device)[codes], -torch.inf).logsumexp(-1)
         likeliest = log_p.gather(-1, self.likeliest.to(codes.device)[codes][..., None])[..., 0]
         per_pixel = -allowed - self.recipe.likeliest_weight * (likeliest - allowed)
         labelled = codes > 0
-        return (per_pixel * labelled).sum() / (labelled.sum() + 1)
+        loss = (per_pixel * labelled).sum() / (labelled.sum() + 1)
+        if not self.teacher:
+            return loss
+        return torch.lerp(loss, self.teacher.disagreement(logits, pixels), self.recipe.teacher_weight)

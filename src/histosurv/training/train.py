@@ -25,7 +25,7 @@ from histosurv.training.fit import OnStep, fit
 from histosurv.training.patch_head import fit_head
 from histosurv.training.patch_precision import choose_precision
 from histosurv.training.patch_setup import patch_card, published_weights, settle
-from histosurv.training.quantize import write_int8
+from histosurv.training.quantize import suits_int8, write_int8
 from histosurv.training.recipe import Recipe
 
 _CALIBRATION_CROPS = 192
@@ -104,10 +104,14 @@ def finish_model(folder: Path, batches: Batches, datasets: Sequence[Dataset]) ->
     card = read_card(folder)
     calibration = (batches[number][0] for number in range(-(-_CALIBRATION_CROPS // batches.recipe.batch)))
     if card.task == "patches":
-        card = card.model_copy(update={"precision": choose_precision(folder, batches, calibration)})
-        write_card(folder, card)
+        precision = choose_precision(folder, batches, calibration)
+    elif suits_int8(network := load_network(folder, card)):
+        write_int8(network, card, calibration, folder / INT8)
+        precision = "int8"
     else:
-        write_int8(load_network(folder, card), card, calibration, folder / INT8)
+        precision = "float32"
+    card = card.model_copy(update={"precision": precision})
+    write_card(folder, card)
     model = load_model(folder, "cpu")
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         if card.task == "cells":

@@ -49,7 +49,8 @@ class Pyramid(Network):
                 f"{shape.encoder}.{pretrained}" if pretrained else shape.encoder,
                 pretrained=bool(pretrained),
                 features_only=True,
-                out_indices=tuple(range(1, shape.stages + 1)),
+                # Counted from stride 32, as some encoders begin at stride 2 and some at 4.
+                out_indices=tuple(range(-4, shape.stages - 4)),
             )
             channels = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
             if shape.blocks:
