@@ -32,13 +32,13 @@ class PlainSlide:
         overview = np.asarray(self.slide.get_thumbnail([side // self.cell_px for side in self.shape[::-1]]))
         self.tissue = find_tissue(overview, glass_color(overview), self.mpp * self.cell_px)
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice, shrink: int = 1) -> np.ndarray:
         size = (columns.stop - columns.start, rows.stop - rows.start)
         corner = (columns.start * self.zoom, rows.start * self.zoom)
         pixels = np.asarray(
             self.slide.read_region(corner, 0, [side * self.zoom for side in size]).convert("RGB")
         )
-        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        return cv2.resize(pixels, [-(-side // shrink) for side in size], interpolation=cv2.INTER_AREA)
 
 
 def main() -> None:

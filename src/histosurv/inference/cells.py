@@ -21,24 +21,41 @@ def detect_cells(scene: Scene, model: Model, pool: Executor) -> pd.DataFrame:
 
     `peak` is how sure the model is of a nucleus; `score` is that times how sure it is of the class.
     """
-    found = pool.map(partial(_find_peaks, scene, model), cut_windows(scene, model.card, model.window_px))
-    peaks = np.concatenate([np.empty((0, 5), np.float32), *found])
-    peaks = peaks[keep_highest(peaks[:, :2], peaks[:, 2], _SAME_NUCLEUS_UM / scene.mpp)]
+    found = list(pool.map(partial(_search, scene, model), cut_windows(scene, model.card, model.window_px)))
+    nothing = (np.empty((0, 5), np.float32), np.empty(0, bool), np.empty(0, bool))
+    peaks, kept, shared = map(np.concatenate, zip(nothing, *found, strict=True))
+    kept[shared] &= keep_highest(peaks[shared, :2], peaks[shared, 2], _SAME_NUCLEUS_UM / scene.mpp)
+    peaks = peaks[kept]
     cells = pd.DataFrame(peaks, columns=["x", "y", "peak", "class", "score"])
     cells["class"] = pd.Categorical.from_codes(peaks[:, 3].astype(int), pd.Index(model.card.classes))
     return cells
+
+
+def _search(scene: Scene, model: Model, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The peaks, which of them no other of the window outdoes, and which another window's still might."""
+    peaks = _find_peaks(scene, model, window)
+    low, high = _corners(scene, window, -(_SAME_NUCLEUS_UM + _OVERLAP_UM))
+    shared = ((peaks[:, :2] <= low) | (peaks[:, :2] >= high)).any(axis=1)
+    return peaks, keep_highest(peaks[:, :2], peaks[:, 2], _SAME_NUCLEUS_UM / scene.mpp), shared
+
+
+def _corners(scene: Scene, window: Window, margin_um: float) -> tuple[np.ndarray, np.ndarray]:
+    margin = margin_um / scene.mpp
+    return (
+        np.array([window.columns.start, window.rows.start]) * scene.cell_px - margin,
+        np.array([window.columns.stop, window.rows.stop]) * scene.cell_px + margin,
+    )
 
 
 def _find_peaks(scene: Scene, model: Model, window: Window) -> np.ndarray:
     logits = run_window(scene, model, window)
     height = cv2.GaussianBlur(logits.values[0], (3, 3), 0.7)
     threshold = np.log(model.card.threshold / (1 - model.card.threshold))
-    row, column = np.nonzero((height > threshold) & (height == cv2.dilate(height, np.ones((3, 3), np.uint8))))
+    tops = (height > threshold) & (height == cv2.dilate(height, np.ones((3, 3), np.uint8)))
+    row, column = np.divmod(np.flatnonzero(tops), tops.shape[1])
     xy = logits.corner + (np.column_stack([column, row]) + 0.5) * logits.step
 
-    reach = _OVERLAP_UM / scene.mpp
-    low = np.array([window.columns.start, window.rows.start]) * scene.cell_px - reach
-    high = np.array([window.columns.stop, window.rows.stop]) * scene.cell_px + reach
+    low, high = _corners(scene, window, _OVERLAP_UM)
     keep = ((xy >= low) & (xy < np.minimum(high, scene.shape[::-1]))).all(axis=1)
     cell = (xy[keep] // scene.cell_px).astype(int)
     keep[keep] = scene.tissue[cell[:, 1], cell[:, 0]]

@@ -1,14 +1,14 @@
 """Cutting tissue into the windows that a network sees."""
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, floor, log2
 from typing import Protocol
 
 import cv2
 import numpy as np
 
 from histosurv.models.card import Card
-from histosurv.models.engine import WINDOW_PX, Model
+from histosurv.models.engine import WINDOW_PX, Model, padded
 from histosurv.models.resample import resample
 
 
@@ -23,7 +23,8 @@ class Scene(Protocol):
     def shape(self) -> tuple[int, int]: ...
     @property
     def tissue(self) -> np.ndarray: ...
-    def read(self, rows: slice, columns: slice) -> np.ndarray: ...
+    def read(self, rows: slice, columns: slice, shrink: int = 1) -> np.ndarray:
+        """`shrink` is 1, 2, 4 or 8, and divides the starts."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,6 @@ def cut_windows(scene: Scene, card: Card, window_px: int = WINDOW_PX) -> list[Wi
     return windows
 
 
-def padded_for(card: Card, pixels: np.ndarray) -> np.ndarray:
-    """Mirrored outward, below and to the right, to a size that the network takes."""
-    below, right = (-side % card.architecture.multiple_px for side in pixels.shape[:2])
-    return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REFLECT)
-
-
 def run_window(scene: Scene, model: Model, window: Window) -> Logits:
     card = model.card
     halo = ceil(card.halo_px * card.mpp / (scene.mpp * scene.cell_px) - 0.1)
@@ -72,8 +67,9 @@ def run_window(scene: Scene, model: Model, window: Window) -> Logits:
         slice(max(cells.start - halo, 0) * scene.cell_px, min((cells.stop + halo) * scene.cell_px, limit))
         for cells, limit in zip((window.rows, window.columns), scene.shape, strict=True)
     )
-    original = scene.read(rows, columns)
-    pixels = resample(original, scene.mpp / card.mpp)
-    values = model.forward(padded_for(card, pixels))
-    step = card.architecture.stride * np.divide(original.shape[1::-1], pixels.shape[1::-1])
+    shrink = min(2 ** max(floor(log2(card.mpp / scene.mpp) + 0.05), 0), scene.cell_px, 8)
+    original = scene.read(rows, columns, shrink)
+    pixels = resample(original, scene.mpp * shrink / card.mpp)
+    values = model.forward(padded(pixels, card.architecture.multiple_px))
+    step = card.architecture.stride * shrink * np.divide(original.shape[1::-1], pixels.shape[1::-1])
     return Logits(values, np.array([columns.start, rows.start]), step)

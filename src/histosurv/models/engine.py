@@ -1,11 +1,13 @@
 """Running a model's network: int8 on the CPU, half precision on CUDA, float32 as the reference."""
 
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import cv2
 import numpy as np
 
 from histosurv.errors import HistosurvError
@@ -23,7 +25,9 @@ Forward = Callable[[np.ndarray], np.ndarray]
 _ONE_CORE_PX, _ALL_CORES_PX, _CUDA_PX = 100_000, 800_000, 13_000_000
 WINDOW_PX = 1024
 # Starting the kernels of a small window would take a GPU longer than running them.
-_CUDA_WINDOW_PX = 2048
+_CUDA_INPUT_PX = 2048
+# cuDNN plans anew for every shape, so a GPU is given few.
+_CUDA_MULTIPLE_PX = 512
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,21 @@ def load_model(folder: Path, device: Device, precision: Precision | None = None)
     run = _int8(folder) if precision == "int8" else _torch(folder, card, device, precision)
     if card.task == "patches":
         return Model(card, run, batch_size(card, device, one_core=precision == "int8"))
-    window_px = _CUDA_WINDOW_PX if device == "cuda" else WINDOW_PX
-    return Model(card, lambda pixels: run(pixels[None])[0], window_px=window_px)
+    if device == "cpu":
+        return Model(card, lambda pixels: run(pixels[None])[0])
+    window_px = max(_CUDA_INPUT_PX - 2 * card.halo_px - 64, WINDOW_PX)
+    return Model(card, partial(_in_few_shapes, run, card.architecture.stride), window_px=window_px)
+
+
+def padded(pixels: np.ndarray, multiple_px: int) -> np.ndarray:
+    """Mirrored outward, below and to the right."""
+    below, right = (-side % multiple_px for side in pixels.shape[:2])
+    return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REFLECT) if below or right else pixels
+
+
+def _in_few_shapes(run: Forward, stride: int, pixels: np.ndarray) -> np.ndarray:
+    logits = run(padded(pixels, _CUDA_MULTIPLE_PX)[None])[0]
+    return logits[:, : pixels.shape[0] // stride, : pixels.shape[1] // stride]
 
 
 def batch_size(card: Card, device: Device, one_core: bool) -> int:
@@ -98,24 +115,38 @@ def _torch(folder: Path, card: Card, device: Device, precision: Precision) -> Fo
 
 
 def in_batches(network: "Callable[[torch.Tensor], torch.Tensor]", device: Device) -> Forward:
-    """One caller computes at a time, while the others decode. A batch that the GPU cannot hold is halved."""
+    """One thread computes, while the callers decode. A batch that the GPU cannot hold is halved.
+
+    With pinned memory that thread never waits for the GPU, and it alone needs cuDNN's plans.
+    """
     import torch
 
-    turn, most = threading.Lock(), 2**31
+    computer, most, gpu = ThreadPoolExecutor(1), 2**31, device == "cuda"
 
     @torch.inference_mode()
-    def forward(pixels: np.ndarray) -> np.ndarray:
+    def start(batch: torch.Tensor) -> tuple[torch.Tensor, "torch.cuda.Event | None"]:
         nonlocal most
-        batch = torch.tensor(pixels, device=device)
-        with turn:
-            while True:
-                try:
-                    output = torch.cat([network(part) for part in batch.split(most)])
-                    break
-                except torch.OutOfMemoryError:
-                    if min(most, len(batch)) == 1:
-                        raise
-                    most = min(most, len(batch)) // 2
-        return output.contiguous().cpu().float().numpy()
+        while True:
+            try:
+                output = torch.cat(
+                    [network(part.to(device, non_blocking=True)) for part in batch.split(most)]
+                )
+                break
+            except torch.OutOfMemoryError:
+                if min(most, len(batch)) == 1:
+                    raise
+                most = min(most, len(batch)) // 2
+        output = output.float().contiguous().to("cpu", non_blocking=True)
+        return output, torch.cuda.current_stream().record_event(
+            torch.cuda.Event(blocking=True)
+        ) if gpu else None
+
+    def forward(pixels: np.ndarray) -> np.ndarray:
+        batch = torch.empty(pixels.shape, dtype=getattr(torch, pixels.dtype.name), pin_memory=gpu)
+        batch.numpy()[:] = pixels
+        output, copied = computer.submit(start, batch).result()
+        if copied:
+            copied.synchronize()
+        return output.numpy()
 
     return forward

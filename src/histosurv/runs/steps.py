@@ -11,18 +11,18 @@ from histosurv.slides.scale import wants_finer
 
 # Raise a stage's number with any change that alters its results, and they are made again.
 VERSIONS = {
-    "tile": 1,
-    "train": 1,
+    "tile": 2,
+    "train": 2,
     "dearray": 1,
-    "infer": 2,
-    "measure": 2,
+    "infer": 3,
+    "measure": 3,
     "folds": 1,
     "signature": 1,
     "cohort": 2,
     "survival": 2,
     "explain": 1,
     "provenance": 2,
-    "report": 2,
+    "report": 3,
 }
 DAB = "dab"
 """The one kind of prediction that needs no model."""

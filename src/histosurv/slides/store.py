@@ -119,20 +119,23 @@ class Store(ExitStack):
     def preview(self) -> np.ndarray:
         return simplejpeg.decode_jpeg((self.folder / PREVIEW).read_bytes())
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        pixels = np.full((rows.stop - rows.start, columns.stop - columns.start, 3), WHITE, np.uint8)
-        height, width = self.chunk
+    def read(self, rows: slice, columns: slice, shrink: int = 1) -> np.ndarray:
+        """Smaller by `shrink`, at most 8, which spares libjpeg much work. It must divide the starts."""
+        (top, bottom), (left, right) = (
+            (one.start // shrink, -(-one.stop // shrink)) for one in (rows, columns)
+        )
+        pixels = np.full((bottom - top, right - left, 3), WHITE, np.uint8)
+        height, width = (side // shrink for side in self.chunk)
         for row, column in product(
-            range(rows.start // height, -(-rows.stop // height)),
-            range(columns.start // width, -(-columns.stop // width)),
+            range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
         ):
             if data := self.chunks.get(row, column):
-                paste(pixels, self._decode(data), row * height - rows.start, column * width - columns.start)
+                paste(pixels, self._decode(data, height, width), row * height - top, column * width - left)
         return pixels
 
-    def _decode(self, data: bytes) -> np.ndarray:
+    def _decode(self, data: bytes, height: int, width: int) -> np.ndarray:
         try:
-            return simplejpeg.decode_jpeg(data)
+            return simplejpeg.decode_jpeg(data, min_height=height, min_width=width)
         except ValueError as error:
             raise OSError(f"{self.folder} is damaged. Delete it, and it is made again.") from error
 
