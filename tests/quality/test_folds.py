@@ -53,11 +53,12 @@ def test_small_and_blank_fields(shape):
     assert not folds_of(draw([(np.ones(shape), STROMA)], shape=shape)).any()
 
 
-def test_bands_leave_no_seams(monkeypatch):
+def test_squares_leave_no_seams(monkeypatch):
     shape = (1000, 200)
     overview = draw([(1.0 + band(8, 120, shape), STROMA)], shape=shape)
     whole = folds_of(overview)
-    monkeypatch.setattr(density, "BAND_CELLS", 1)
+    monkeypatch.setattr(density, "SQUARE_CELLS", 60)
+    monkeypatch.setattr(density, "_HALOS", 1)
     assert whole.any()
     assert np.array_equal(folds_of(overview), whole)
 

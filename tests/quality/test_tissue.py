@@ -77,13 +77,14 @@ def test_coverslip_edges_dust_and_ink_on_glass_are_not_tissue():
     assert error(tissue_of(draw([(SECTION, STROMA)], dirt)), SECTION) < 0.01
 
 
-def test_bands_leave_no_seams(monkeypatch):
+def test_squares_leave_no_seams(monkeypatch):
     rng = np.random.default_rng(1)
-    blobs = cv2.GaussianBlur(rng.normal(size=(600, 60)), (0, 0), 6) > 0
+    blobs = cv2.GaussianBlur(rng.normal(size=(700, 120)), (0, 0), 6) > 0
     specks = rng.random(blobs.shape) < 0.02
     overview = draw([(blobs, (0.05, 0.05, 0.05)), (specks, STROMA)], shape=blobs.shape)
     whole = tissue_of(overview)
-    monkeypatch.setattr(density, "BAND_CELLS", 1)
+    monkeypatch.setattr(density, "SQUARE_CELLS", 60)
+    monkeypatch.setattr(density, "_HALOS", 1)
     assert 0.2 < whole.mean() < 0.9
     assert np.array_equal(tissue_of(overview), whole)
 

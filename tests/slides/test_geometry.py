@@ -79,7 +79,7 @@ def test_a_20_gigapixel_slide_is_tiled_in_bounded_memory(tmp_path):
     peak_kb = int(
         subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True).stdout
     )
-    assert peak_kb < 2_000_000
+    assert peak_kb < 1_300_000
     with Store(tmp_path) as store:
         for top, left in corners:
             found = store.read(slice(top, top + 768), slice(left, left + 896))

@@ -1,6 +1,7 @@
 """The tile job. The decoder runs in a process of its own, so that its crash stops no other slide."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import traceback
@@ -43,6 +44,8 @@ def tile(job: Job) -> None:
 
 
 def _guarded(job: Job) -> None:
+    # Tiling shares out its own work. These libraries' threads would only spin, or take other jobs' cores.
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
     try:
         make_store(job)
     except MemoryError:

@@ -9,10 +9,12 @@ from functools import partial
 import cv2
 import numpy as np
 
-from histosurv.quality.density import in_bands
+from histosurv.quality.density import in_squares
 from histosurv.quality.shapes import closed, dilated, eroded, odd_cells, opened
 
 STATISTICS = 2
+# How many pixels along a cell's side the statistics need.
+FINEST_DETAIL = 4
 WINDOW_UM = 130
 # In grey levels: the fine detail that a camera's noise gives alone, and the least that says anything.
 NOISE = 2.1
@@ -26,20 +28,25 @@ CALIBRATED_CELL_UM = 8.0
 def cell_statistics(pixels: np.ndarray, cell_px: int, mpp: float) -> np.ndarray:
     """The detail in each cell of a tile, at a quarter and at half of a cell's side, whatever `mpp` is."""
     rows, columns = pixels.shape[0] // cell_px, pixels.shape[1] // cell_px
-    fine = _reduced(cv2.extractChannel(pixels, 1), 4 * columns, 4 * rows)
+    fine = _reduced(cv2.extractChannel(pixels, 1), FINEST_DETAIL * columns, FINEST_DETAIL * rows)
     medium = _reduced(fine, 2 * columns, 2 * rows)
     return cv2.merge([_reduced(_detail(each), columns, rows) for each in (fine, medium)])
 
 
 def find_blur(
-    statistics: np.ndarray, overview: np.ndarray, tissue: np.ndarray, cell_um: float, mpp: float
+    statistics: np.ndarray,
+    overview: np.ndarray,
+    tissue: np.ndarray,
+    cell_um: float,
+    mpp: float,
+    threads: int = 1,
 ) -> np.ndarray:
     """The tissue in which nuclei are smeared. No part of the slide need be sharp to compare with."""
     side = odd_cells(WINDOW_UM, cell_um)
     # Smaller cells come nearer to what the optics resolve, where sharp tissue has less fine detail too.
     leniency = min(cell_um / CALIBRATED_CELL_UM, 1.0)
     blurred = partial(_blurred, side=side, leniency=leniency)
-    return in_bands(blurred, statistics, overview, tissue, halo=4 * side)
+    return in_squares(blurred, statistics, overview, tissue, halo=4 * side, threads=threads)
 
 
 def _blurred(

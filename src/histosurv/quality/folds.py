@@ -9,7 +9,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from histosurv.quality.density import Color, densities, in_bands, sample
+from histosurv.quality.density import Color, densities, in_squares, sample
 from histosurv.quality.shapes import closed, eroded
 
 STEP_UM = 24
@@ -24,12 +24,17 @@ USUAL_PERCENTILE, MIN_OVER_USUAL = 75, 1.25
 
 
 def find_folds(
-    statistics: np.ndarray, overview: np.ndarray, tissue: np.ndarray, glass: Color, cell_um: float
+    statistics: np.ndarray,
+    overview: np.ndarray,
+    tissue: np.ndarray,
+    glass: Color,
+    cell_um: float,
+    threads: int = 1,
 ) -> np.ndarray:
     """The tissue that lies in more than one layer. The overview shows that; `statistics` adds nothing."""
     factor = max(round(STEP_UM / cell_um), 1)
     rows, columns = (side // factor for side in tissue.shape)
-    folds = np.zeros_like(tissue)
+    folds = np.zeros(tissue.shape, bool)
     if min(rows, columns) == 0:
         return folds
     whole = np.s_[: rows * factor, : columns * factor]
@@ -42,12 +47,17 @@ def find_folds(
     )
     step_um = factor * cell_um
     bands = partial(_bands, glass=glass, floor=max(floor, MIN_DENSITY), step_um=step_um)
-    found = in_bands(bands, coarse, solid, halo=round((LENGTH_UM + max(FLANKS_UM)) / step_um) + 3)
-    folds[whole] = found.repeat(factor, axis=0).repeat(factor, axis=1)
-    return folds & tissue
+    halo = round((LENGTH_UM + max(FLANKS_UM)) / step_um) + 3
+    found = in_squares(bands, coarse, solid, halo=halo, threads=threads)
+    for row in np.flatnonzero(found.any(axis=1)).tolist():
+        cells = np.s_[row * factor : (row + 1) * factor, whole[1]]
+        folds[cells] = tissue[cells] & found[row].repeat(factor)
+    return folds
 
 
 def _bands(coarse: np.ndarray, solid: np.ndarray, glass: Color, floor: float, step_um: float) -> np.ndarray:
+    if not solid.any():
+        return solid
     margin = round((LENGTH_UM / 2 + max(FLANKS_UM)) / step_um) + 2
     # Glass is NaN, so that a dark edge of the tissue, such as epidermis, has no flank on that side.
     planes = np.stack(densities(coarse, glass))

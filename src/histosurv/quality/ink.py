@@ -9,9 +9,9 @@ from functools import partial
 import cv2
 import numpy as np
 
-from histosurv.quality.density import Color, densities, in_bands, sample
+from histosurv.quality.density import Color, densities, in_squares, sample
 from histosurv.quality.shapes import dilated, odd_cells, opened, pieces
-from histosurv.quality.tissue import unscanned_black
+from histosurv.quality.tissue import UNSCANNED_CELLS, unscanned_black
 
 MIN_DENSITY = 0.2
 BLACK_DENSITY = 0.55
@@ -21,12 +21,14 @@ CORE_UM = 24
 FRINGE_UM = 100
 
 
-def find_ink(overview: np.ndarray, glass: Color, cell_um: float) -> np.ndarray:
+def find_ink(overview: np.ndarray, glass: Color, cell_um: float, threads: int = 1) -> np.ndarray:
     """The cells under green, blue or black ink, on glass as well as on tissue."""
     core, fringe = odd_cells(CORE_UM, cell_um), odd_cells(2 * FRINGE_UM, cell_um)
     usual = _usual_redness(overview, glass)
     inked = partial(_inked, glass=glass, usual=usual, core=core, fringe=fringe)
-    return in_bands(inked, overview, _black_surround(overview), halo=core + fringe)
+    return in_squares(
+        inked, overview, _black_surround(overview, threads), halo=core + fringe, threads=threads
+    )
 
 
 def _usual_redness(overview: np.ndarray, glass: Color) -> float:
@@ -42,6 +44,8 @@ def _inked(
 ) -> np.ndarray:
     """Cores of an unmistakable hue, and the fringe around them where thin ink mixes with the stain."""
     red, green, blue = densities(overview, glass)
+    if red.max() < MIN_DENSITY:
+        return np.zeros_like(surround)
     most, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     colored = (least < 0.8 * most) & (red >= MIN_DENSITY) & (red >= max(1.0, usual + 0.35) * green)
     black = (least >= BLACK_DENSITY) & (least >= BLACK_EVENNESS * most)
@@ -54,7 +58,7 @@ def _inked(
     return (cores | (tinted & dilated(cores, fringe))) & ~surround
 
 
-def _black_surround(overview: np.ndarray) -> np.ndarray:
+def _black_surround(overview: np.ndarray, threads: int) -> np.ndarray:
     """Pure black that reaches the slide's edge: an unscanned area, not a mark."""
     height, width = overview.shape[:2]
 
@@ -62,4 +66,5 @@ def _black_surround(overview: np.ndarray) -> np.ndarray:
         corner, size = boxes[:, :2], boxes[:, 2 : cv2.CC_STAT_AREA]
         return ((corner == 0) | (corner + size == (width, height))).any(axis=1)
 
-    return dilated(pieces(unscanned_black(overview), at_edge), 3)
+    black = in_squares(unscanned_black, overview, halo=UNSCANNED_CELLS, threads=threads)
+    return dilated(pieces(black, at_edge), 3) if black.any() else black

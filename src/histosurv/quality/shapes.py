@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from histosurv.quality.density import in_bands
+from histosurv.quality.density import in_squares
 
 
 def odd_cells(length_um: float, cell_um: float) -> int:
@@ -35,7 +35,7 @@ def pieces(mask: np.ndarray, keep: Callable[[np.ndarray], np.ndarray], connectiv
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=connectivity)
     chosen = keep(boxes)
     chosen[0] = False
-    return in_bands(chosen.take, labels)
+    return in_squares(chosen.take, labels)
 
 
 def _morphology(mask: np.ndarray, operation: int, side: int) -> np.ndarray:

@@ -11,7 +11,7 @@ MIN_PINKNESS = 0.22
 
 def is_darkfield(overview: np.ndarray) -> bool:
     """Whether the image is light on a dark ground, as fluorescence is."""
-    least, middle, most = np.sort(sample(overview)[:, 0], axis=1).T
+    least, middle, most = _ranked(sample(overview))
     scanned = least < 255
     # Black, a camera's dark grey, or light in one channel alone.
     dark = (most < 30) | ((most < 60) & (most - least < 8)) | (middle < 12)
@@ -21,6 +21,13 @@ def is_darkfield(overview: np.ndarray) -> bool:
     lit = scanned & (most >= 8)
     clear = scanned & (least >= 60) & (most >= 130)
     return bool(np.count_nonzero(clear) < 0.25 * np.count_nonzero(lit))
+
+
+def _ranked(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's darkest, middle and brightest channel. NumPy sorts along so short an axis slowly."""
+    red, green, blue = cv2.split(cells)
+    low, high = np.minimum(red, green), np.maximum(red, green)
+    return np.minimum(low, blue), blue.clip(low, high), np.maximum(high, blue)
 
 
 def stain_problem(overview: np.ndarray, tissue: np.ndarray, glass: Color) -> str | None:
@@ -49,10 +56,11 @@ def stain_problem(overview: np.ndarray, tissue: np.ndarray, glass: Color) -> str
 
 
 def _is_greyscale(overview: np.ndarray, glass: Color) -> bool:
-    cells = sample(overview)[:, 0]
-    shaded = cells[(cells[:, 1] < glass[1] - 20) & (cells[:, 1] > 30)]
+    cells = sample(overview)
+    shaded = np.count_nonzero((cells[..., 1] < glass[1] - 20) & (cells[..., 1] > 30))
+    least, _, most = _ranked(cells)
     # Glass with grey dust has a little colour of its own, which a greyscale file lacks.
-    return len(shaded) > 0.01 * len(cells) and bool(np.ptp(cells, axis=1).max() <= 1)
+    return bool(shaded > 0.01 * most.size and (most - least).max() <= 1)
 
 
 def tissue_color(overview: np.ndarray, tissue: np.ndarray) -> tuple[float, float, float]:
@@ -60,5 +68,5 @@ def tissue_color(overview: np.ndarray, tissue: np.ndarray) -> tuple[float, float
     if not tissue.any():
         return np.nan, np.nan, np.nan
     lab = cv2.cvtColor(sample(overview, tissue).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    lightness, a, b = np.median(lab[:, 0], axis=0).tolist()
+    lightness, a, b = (float(np.median(plane)) for plane in cv2.split(lab))
     return lightness, a, b

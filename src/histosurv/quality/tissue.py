@@ -5,11 +5,12 @@ dark, and would split a slide that is all tissue or all glass.
 """
 
 from functools import partial
+from math import ceil
 
 import cv2
 import numpy as np
 
-from histosurv.quality.density import Color, densities, in_bands, sample
+from histosurv.quality.density import Color, densities, in_squares, sample
 from histosurv.quality.shapes import closed, dilated, odd_cells, opened, pieces
 
 USUAL_GLASS = (243, 243, 243)
@@ -47,7 +48,7 @@ def glass_color(overview: np.ndarray) -> Color:
     ]
     for candidates, share in by_preference:
         if np.count_nonzero(candidates) >= max(share * np.count_nonzero(scanned), 16):
-            return _brightest_mode(sample(cells, candidates)[:, 0])
+            return _brightest_mode(sample(cells, candidates)[0])
     return USUAL_GLASS
 
 
@@ -58,17 +59,32 @@ def _brightest_mode(colors: np.ndarray) -> Color:
     return round(red), round(green), round(blue)
 
 
-def find_tissue(overview: np.ndarray, glass: Color, cell_um: float) -> np.ndarray:
+def find_tissue(overview: np.ndarray, glass: Color, cell_um: float, threads: int = 1) -> np.ndarray:
     """The cells that hold tissue, with fat and other small gaps inside it."""
-    width = odd_cells(WIDTH_UM, cell_um)
-    tissue = in_bands(partial(_material, glass=glass, width=width), overview, halo=2 * width + 8)
-    tissue = closed(tissue, odd_cells(GAP_UM, cell_um))
+    width, gap = odd_cells(WIDTH_UM, cell_um), odd_cells(GAP_UM, cell_um)
+    squares = partial(in_squares, threads=threads)
+    tissue = squares(
+        lambda part: closed(_material(part, glass, width), gap), overview, halo=2 * width + 8 + gap
+    )
     # The shares keep both limits sensible on a field that is smaller than they are.
     speck = min(SPECK_UM2 / cell_um**2, tissue.size / 20)
     hole = min(HOLE_UM2 / cell_um**2, tissue.size / 4)
-    tissue |= pieces(~tissue, lambda boxes: boxes[:, cv2.CC_STAT_AREA] < hole, connectivity=4)
-    tissue &= ~_unscanned(overview, glass)
-    return pieces(tissue, lambda boxes: boxes[:, cv2.CC_STAT_AREA] >= speck)
+    # A piece of fewer than n cells reaches fewer than n cells away.
+    tissue = squares(partial(_filled, hole=hole), tissue, halo=ceil(hole))
+    kept = partial(_kept, glass=glass, speck=speck)
+    return squares(kept, tissue, overview, halo=ceil(speck) + UNSCANNED_CELLS)
+
+
+def _filled(tissue: np.ndarray, hole: float) -> np.ndarray:
+    if not tissue.any():
+        return tissue
+    return tissue | pieces(~tissue, lambda boxes: boxes[:, cv2.CC_STAT_AREA] < hole, connectivity=4)
+
+
+def _kept(tissue: np.ndarray, overview: np.ndarray, glass: Color, speck: float) -> np.ndarray:
+    if not tissue.any():
+        return tissue
+    return pieces(tissue & ~_unscanned(overview, glass), lambda boxes: boxes[:, cv2.CC_STAT_AREA] >= speck)
 
 
 def unscanned_black(overview: np.ndarray) -> np.ndarray:
@@ -88,12 +104,12 @@ def _material(overview: np.ndarray, glass: Color, width: int) -> np.ndarray:
     red, green, blue = densities(overview, glass)
     most, least = np.maximum(np.maximum(red, green), blue), np.minimum(np.minimum(red, green), blue)
     present = (most >= MIN_DENSITY) & (least < 1.3)
+    if not present.any():
+        return present
     colored = most - least >= MIN_CHROMA + 0.12 * most
     pink_to_purple = (green >= 0.95 * red) & (green >= 0.9 * blue)
     brown = (blue > green) & (green > 1.1 * red) & (green >= 0.1)
     stained = present & colored & (pink_to_purple | brown)
-    if not present.any():
-        return present
     grainy = opened(closed(present & _grainy(green), 5), width)
     return stained | _fat(stained, width) | (present & dilated(grainy, 5))
 

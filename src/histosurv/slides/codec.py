@@ -13,7 +13,8 @@ _QUALITY = 90
 
 
 def encode_chunk(pixels: np.ndarray, subsampling: str = "444") -> bytes:
-    return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), _QUALITY, colorsubsampling=subsampling)
+    """Each row must be contiguous, but the chunk may be a window on a wider image."""
+    return simplejpeg.encode_jpeg(pixels, _QUALITY, colorsubsampling=subsampling)
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,5 @@ class JpegCodec(ArrayBytesCodec):
         return chunk_spec.prototype.nd_buffer.from_numpy_array(simplejpeg.decode_jpeg(chunk_data.to_bytes()))
 
     async def _encode_single(self, chunk_data: NDBuffer, chunk_spec: ArraySpec) -> Buffer:
-        return chunk_spec.prototype.buffer.from_bytes(encode_chunk(chunk_data.as_numpy_array()))
+        pixels = np.ascontiguousarray(chunk_data.as_numpy_array())
+        return chunk_spec.prototype.buffer.from_bytes(encode_chunk(pixels))

@@ -5,6 +5,7 @@ A shard is its chunks, then an offset and a length for each, then the CRC-32C of
 """
 
 import os
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +14,7 @@ import google_crc32c
 import numpy as np
 
 _ABSENT = 2**64 - 1
+_BUFFER_BYTES = 1 << 19
 
 
 def _shard_path(array: Path, shard: tuple[int, int]) -> Path:
@@ -26,16 +28,18 @@ class ShardWriter(ExitStack):
         super().__init__()
         self.array, self.grid = array, grid
         self.shards: dict[tuple[int, int], tuple[BinaryIO, np.ndarray]] = {}
+        # Asking the file where it is would be a system call for each chunk.
+        self.written: Counter[tuple[int, int]] = Counter()
 
     def add(self, row: int, column: int, chunk: bytes) -> None:
         shard = (row // self.grid[0], column // self.grid[1])
         if shard not in self.shards:
-            opened = self.enter_context(_shard_path(self.array, shard).open("wb"))
+            opened = self.enter_context(_shard_path(self.array, shard).open("wb", _BUFFER_BYTES))
             self.shards[shard] = (opened, np.full((*self.grid, 2), _ABSENT, "<u8"))
             self.callback(_write_index, *self.shards[shard])
         file, index = self.shards[shard]
-        index[row % self.grid[0], column % self.grid[1]] = (file.tell(), len(chunk))
-        file.write(chunk)
+        index[row % self.grid[0], column % self.grid[1]] = (self.written[shard], len(chunk))
+        self.written[shard] += file.write(chunk)
 
 
 def _write_index(file: BinaryIO, index: np.ndarray) -> None:

@@ -19,13 +19,18 @@ class Level(ABC):
     downsample: int
     shape: tuple[int, int]
     tile: tuple[int, int]
+    has_jpegs = False
 
     @abstractmethod
     def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
         """A tile as RGB, `shrink` times smaller. None if it was not scanned; SlideError if it is corrupt."""
 
-    def jpeg(self, row: int, column: int) -> bytes | None:
-        """The tile as a JPEG file that stands alone, where the slide holds it as one."""
+    def decode_all(self, rows: range, columns: range, shrink: int) -> np.ndarray | None:
+        """The tiles as one image, where that is faster than one by one and none is absent or corrupt."""
+        return None
+
+    def jpegs(self, row: int, columns: range) -> list[bytes] | None:
+        """The tiles as JPEG files that stand alone, where the slide holds them all as such."""
         return None
 
 

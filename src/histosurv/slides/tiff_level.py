@@ -1,14 +1,15 @@
 """Decoding a TIFF page's own tiles or strips."""
 
 import os
+from operator import add
 from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
-import simplejpeg
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPageSeries
 
 from histosurv.errors import SlideError
+from histosurv.slides.jpegs import END, decode_reduced, decode_together
 from histosurv.slides.slide import Level, decoding, on_glass, shrink_pixels
 
 MAX_SEGMENT_PIXELS = 150_000_000
@@ -46,28 +47,52 @@ class TiffLevel(Level):
         self.across = -(-self.shape[1] // self.tile[1])
         self.per_plane = self.across * -(-self.shape[0] // self.tile[0])
         self.decode_segment = page.decode
-        plain = page.is_tiled and page.samplesperpixel == 3 and self.planes == 1 and not page.jpegheader
-        self.jpeg_head = _jpeg_head(page) if plain and page.compression == COMPRESSION.JPEG else None
+        plain = page.is_tiled and page.samplesperpixel == 3 and self.planes == 1
+        self.has_jpegs = plain and page.compression == COMPRESSION.JPEG
+        self.jpeg_head = _jpeg_head(page) if self.has_jpegs else b""
 
-    def jpeg(self, row: int, column: int) -> bytes | None:
-        if self.jpeg_head and (data := self._read(row * self.across + column)):
-            return self.jpeg_head + data[2:]
-        return None
+    def jpegs(self, row: int, columns: range) -> list[bytes] | None:
+        start = row * self.across
+        if not self.has_jpegs or not (parts := self._read_run(start + columns.start, start + columns.stop)):
+            return None
+        if self.page.jpegheader:
+            # An NDPI level is one JPEG, and its tiles are what lies between restart markers.
+            return [b"".join((self.jpeg_head, part[:-2], END)) for part in parts]
+        return [self.jpeg_head + part[2:] for part in parts]
+
+    def decode_all(self, rows: range, columns: range, shrink: int) -> np.ndarray | None:
+        files = []
+        for row in rows:
+            if not (found := self.jpegs(row, columns)):
+                return None
+            files += found
+        tiles = decode_together(files, self.tile, shrink) if files else None
+        if tiles is None:
+            return None
+        grid = tiles.reshape(len(rows), len(columns), *tiles.shape[1:])
+        return grid.swapaxes(1, 2).reshape(len(rows) * tiles.shape[1], -1, 3)
 
     def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
         with decoding("A tile cannot be decoded"):
-            if data := self.jpeg(row, column):
-                # libjpeg skips most of its work when asked for a half, a quarter or an eighth.
-                first = min(shrink, 8)
-                height, width = (-(-side // first) for side in simplejpeg.decode_jpeg_header(data)[:2])
-                pixels = simplejpeg.decode_jpeg(data, min_height=height, min_width=width)
-                return shrink_pixels(pixels, shrink // first)
+            if files := self.jpegs(row, range(column, column + 1)):
+                return decode_reduced(files[0], shrink)
             whole = self._raw_strip(row) if self.raw else self._decode_planes(row * self.across + column)
             return None if whole is None else shrink_pixels(on_glass(whole), shrink)
 
     def _read(self, index: int) -> bytes:
         offset = self.offsets.item(index)
         return os.pread(self.descriptor, self.sizes.item(index), offset) if offset else b""
+
+    def _read_run(self, start: int, stop: int) -> list[memoryview] | None:
+        """None if a tile is absent. Neighbours mostly lie side by side in the file, and take one read."""
+        offsets, sizes = self.offsets[start:stop].tolist(), self.sizes[start:stop].tolist()
+        if len(sizes) < stop - start or min(offsets + sizes, default=0) <= 0:
+            return None
+        first, last = min(offsets), max(map(add, offsets, sizes))
+        if last - first > 2 * sum(sizes):
+            return [memoryview(self._read(index)) for index in range(start, stop)]
+        data = memoryview(os.pread(self.descriptor, last - first, first))
+        return [data[offset - first :][:size] for offset, size in zip(offsets, sizes, strict=True)]
 
     def _raw_strip(self, row: int) -> np.ndarray:
         line = self.shape[1] * self.page.samplesperpixel
@@ -97,7 +122,7 @@ def _has_full_chroma(codestream: bytes) -> bool:
 
 def _jpeg_head(page: Any) -> bytes:
     marker = _RGB_MARKER if page.photometric == PHOTOMETRIC.RGB and not page.is_jfif else b""
-    return b"\xff\xd8" + marker + (page.jpegtables or b"")[2:-2]
+    return page.jpegheader or b"\xff\xd8" + marker + (page.jpegtables or b"")[2:-2]
 
 
 def _require_color(series: TiffPageSeries) -> None:

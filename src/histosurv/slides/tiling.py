@@ -1,5 +1,6 @@
 """From a slide to its store: an overview finds the tissue, and only the tissue is decoded in full."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -16,7 +17,7 @@ from histosurv.slides.open import open_slide, settle_scale
 from histosurv.slides.scale import cell_pixels, store_reduction
 from histosurv.slides.slide import Slide, shrink_pixels
 from histosurv.slides.store import FINE, Facts, Mark, create_image, finish_store
-from histosurv.slides.view import Box, View, map_blocks
+from histosurv.slides.view import View, covering, map_blocks
 
 MAX_UNREADABLE_SHARE = 0.05
 PREVIEW_PX = 2000
@@ -46,7 +47,7 @@ def tile_slide(
                 "The background is dark, as in a fluorescence scan. Only brightfield can be analysed."
             )
         glass = glass_color(overview)
-        tissue = find_tissue(overview, glass, cell_um)
+        tissue = find_tissue(overview, glass, cell_um, threads)
         # A cell that the image's edge cuts would count in full as area, but hold only part of its nuclei.
         tissue[view.shape[0] // cell_px :] = tissue[:, view.shape[1] // cell_px :] = False
         chunker = Chunker(view, tissue, cell_px, store_mpp)
@@ -59,19 +60,17 @@ def tile_slide(
             with create_image(folder / FINE, close.shape, second.chunk) as fine_writer:
                 gaps.add(second.write(fine_writer, threads))
 
-    unreadable = _on_map(gaps.corrupt, tissue.shape, cell_px * view.reduction)
-    tissue &= ~(unreadable | _on_map(gaps.absent, tissue.shape, cell_px * view.reduction))
-    if unreadable.sum() > MAX_UNREADABLE_SHARE * (tissue.sum() + unreadable.sum()):
-        raise SlideError(
-            f"{unreadable.sum() * cell_um**2 / 1e6:.3g} mm² cannot be decoded, "
-            f"more than {MAX_UNREADABLE_SHARE:.0%} of the tissue. Copy or scan the slide again."
-        )
-    marks = tissue * np.uint8(Mark.TISSUE) | unreadable * np.uint8(Mark.UNREADABLE)
-    ink = find_ink(overview, glass, cell_um)
-    marks |= ink * np.uint8(Mark.INK)
+    marks = _mark_gaps(tissue, gaps, cell_px * view.reduction, cell_um)
+    ink = find_ink(overview, glass, cell_um, threads)
     clean = tissue & ~ink
-    marks |= find_blur(chunker.statistics, overview, clean, cell_um, store_mpp) * np.uint8(Mark.BLUR)
-    marks |= find_folds(chunker.statistics, overview, clean, glass, cell_um) * np.uint8(Mark.FOLD)
+    with ThreadPoolExecutor(threads) as pool:
+        color = pool.submit(tissue_color, overview, clean)
+        problem = pool.submit(stain_problem, overview, clean, glass)
+        blur = pool.submit(find_blur, chunker.statistics, overview, clean, cell_um, store_mpp, threads)
+        folds = pool.submit(find_folds, chunker.statistics, overview, clean, glass, cell_um, threads)
+    masks = {Mark.TISSUE: tissue, Mark.INK: ink, Mark.BLUR: blur.result(), Mark.FOLD: folds.result()}
+    for mark, mask in masks.items():
+        np.bitwise_or(marks, np.uint8(mark), out=marks, where=mask)
     facts = Facts(
         slide_mpp=slide_mpp,
         reduction=view.reduction,
@@ -81,8 +80,8 @@ def tile_slide(
         shards=sorted(writer.shards),
         scanner=slide.scanner,
         color_profile="ignored" if slide.has_color_profile else "none",
-        color=tissue_color(overview, clean) if clean.any() else None,
-        stain_problem=stain_problem(overview, clean, glass),
+        color=color.result() if clean.any() else None,
+        stain_problem=problem.result(),
     )
     finish_store(folder, facts, marks, preview)
     if finer > 1:
@@ -115,8 +114,17 @@ def _survey(
     return shrink_pixels(pixels, cell_px // step), preview, step / fit, gaps
 
 
-def _on_map(boxes: list[Box], shape: tuple[int, ...], cell: int) -> np.ndarray:
-    mask = np.zeros(shape, bool)
-    for box in boxes:
-        mask[tuple(slice(span.start // cell, -(-span.stop // cell)) for span in box)] = True
-    return mask
+def _mark_gaps(tissue: np.ndarray, gaps: Gaps, cell: int, cell_um: float) -> np.ndarray:
+    """Take the gaps out of `tissue`, and begin the marks with those that are corrupt."""
+    marks = np.zeros(tissue.shape, np.uint8)
+    for box in gaps.absent + gaps.corrupt:
+        tissue[covering(box, (cell, cell))] = False
+    for box in gaps.corrupt:
+        marks[covering(box, (cell, cell))] = Mark.UNREADABLE
+    unreadable = np.count_nonzero(marks)
+    if unreadable > MAX_UNREADABLE_SHARE * (np.count_nonzero(tissue) + unreadable):
+        raise SlideError(
+            f"{unreadable * cell_um**2 / 1e6:.3g} mm² cannot be decoded, "
+            f"more than {MAX_UNREADABLE_SHARE:.0%} of the tissue. Copy or scan the slide again."
+        )
+    return marks

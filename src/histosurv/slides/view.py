@@ -50,13 +50,14 @@ class View:
     def read(self, box: Box) -> Block:
         """A coarse level's corrupt tile hides much tissue, so there a finer level stands in."""
         for level in reversed(self.levels):
-            block = _read_level(level, self.reduction // level.downsample, box)
+            block = read_level(level, self.reduction // level.downsample, box)
             if not block.corrupt:
                 break
         return block
 
 
-def _read_level(level: Level, shrink: int, box: Box) -> Block:
+def read_level(level: Level, shrink: int, box: Box) -> Block:
+    """A box of the level as it is when `shrink` times smaller."""
     # Tiles shrink one by one as far as their sides allow; the assembled block shrinks the rest of the way.
     first = gcd(shrink, *(tile for tile, side in zip(level.tile, level.shape, strict=True) if tile < side))
     rest = shrink // first
@@ -65,26 +66,42 @@ def _read_level(level: Level, shrink: int, box: Box) -> Block:
         (span.start * rest, min(span.stop * rest, -(-side // first)))
         for span, side in zip(box, level.shape, strict=True)
     )
-    block = Block(np.full((max(bottom - top, 1), max(right - left, 1), 3), WHITE, np.uint8), level)
-    for row, column in product(
-        range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
-    ):
-        y, x = row * height, column * width
-        try:
-            tile, missing = level.decode(row, column, first), block.absent
-        except SlideError:
-            tile, missing = None, block.corrupt
-        if tile is None:
-            scale = first * level.downsample
-            missing.append((slice(y * scale, (y + height) * scale), slice(x * scale, (x + width) * scale)))
-        else:
-            paste(block.pixels, tile[:height, :width], y - top, x - left)
+    rows, columns = range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
+    shape = (max(bottom - top, 1), max(right - left, 1))
+    if (tiles := level.decode_all(rows, columns, first)) is not None:
+        block = Block(tiles[top % height :, left % width :][: shape[0], : shape[1]], level)
+    else:
+        block = Block(np.full((*shape, 3), WHITE, np.uint8), level)
+        for row, column in product(rows, columns):
+            _paste_tile(block, row, column, first, (top, left))
     block.pixels = shrink_pixels(block.pixels, rest)
     # A level whose size was rounded down is a pixel short of the view.
     short = [(0, span.stop - span.start - side) for span, side in zip(box, block.pixels.shape, strict=False)]
     if short != [(0, 0), (0, 0)]:
         block.pixels = np.pad(block.pixels, [*short, (0, 0)], mode="edge")
     return block
+
+
+def _paste_tile(block: Block, row: int, column: int, shrink: int, corner: tuple[int, int]) -> None:
+    height, width = (-(-tile // shrink) for tile in block.level.tile)
+    y, x = row * height, column * width
+    try:
+        tile, missing = block.level.decode(row, column, shrink), block.absent
+    except SlideError:
+        tile, missing = None, block.corrupt
+    if tile is None:
+        scale = shrink * block.level.downsample
+        missing.append((slice(y * scale, (y + height) * scale), slice(x * scale, (x + width) * scale)))
+    else:
+        paste(block.pixels, tile[:height, :width], y - corner[0], x - corner[1])
+
+
+def covering(box: Box, unit: tuple[int, int]) -> Box:
+    """The box on a grid of this unit that covers `box`."""
+    rows, columns = (
+        slice(span.start // side, -(-span.stop // side)) for span, side in zip(box, unit, strict=True)
+    )
+    return rows, columns
 
 
 def paste(canvas: np.ndarray, piece: np.ndarray, top: int, left: int) -> None:
