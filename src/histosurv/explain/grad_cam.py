@@ -1,22 +1,31 @@
-"""Grad-CAM (Selvaraju et al. 2017), for convolutional networks and transformers alike."""
+"""Grad-CAM (Selvaraju et al. 2017), for convolutional networks and transformers alike.
+
+torch takes seconds to import, and `activation.py` needs only the drawing, so it is imported late.
+"""
 
 from collections.abc import Sequence
 from math import isqrt
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import torch
-from torch import nn
 
 from histosurv.errors import HistosurvError
 
-_WATCHED = (nn.Conv2d, nn.BatchNorm2d, nn.LayerNorm, nn.ReLU, nn.Sequential)
+if TYPE_CHECKING:
+    import torch
 
 
-def grad_cam(network: nn.Module, pixels: np.ndarray, classes: Sequence[int] | np.ndarray) -> np.ndarray:
+def grad_cam(
+    network: "torch.nn.Module", pixels: np.ndarray, classes: Sequence[int] | np.ndarray
+) -> np.ndarray:
     """(n, height, width) from 0 to 1: what speaks for each patch's class, in a float32 network in `eval`."""
+    import torch
+    from torch import nn
+
     outputs: list[torch.Tensor] = []
-    watched = [layer for layer in network.modules() if isinstance(layer, _WATCHED)]
+    kinds = (nn.Conv2d, nn.BatchNorm2d, nn.LayerNorm, nn.ReLU, nn.Sequential)
+    watched = [layer for layer in network.modules() if isinstance(layer, kinds)]
     hooks = [layer.register_forward_hook(lambda _, __, output: outputs.append(output)) for layer in watched]
     maps = np.zeros(pixels.shape[:3], np.float32)
     try:
@@ -27,15 +36,22 @@ def grad_cam(network: nn.Module, pixels: np.ndarray, classes: Sequence[int] | np
                 logits = network(torch.tensor(patch[None], dtype=torch.float32, requires_grad=True))[0]
                 # Evidence that raises all classes alike decides nothing.
                 heat = _heat(logits[int(index)] - logits.mean(), outputs)
-            maps[row] = cv2.resize(heat / max(heat.max(), 1e-30), patch.shape[1::-1]).clip(0, 1)
+            maps[row] = spread_over(patch, heat)
     finally:
         for hook in hooks:
             hook.remove()
     return maps
 
 
-def _heat(score: torch.Tensor, outputs: list[torch.Tensor]) -> np.ndarray:
+def spread_over(patch: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """A feature map's heat at the patch's size, with 1 for the highest."""
+    return cv2.resize(heat / max(heat.max(), 1e-30), patch.shape[1::-1]).clip(0, 1)
+
+
+def _heat(score: "torch.Tensor", outputs: "list[torch.Tensor]") -> np.ndarray:
     """From the last map that bears on the score. Of a transformer's last tokens, only the class's does."""
+    import torch
+
     for output in reversed(outputs):
         values = _as_map(output) if isinstance(output, torch.Tensor) and output.requires_grad else None
         if values is None:
@@ -47,7 +63,7 @@ def _heat(score: torch.Tensor, outputs: list[torch.Tensor]) -> np.ndarray:
     raise HistosurvError("This network has no feature map from which Grad-CAM could be drawn.")
 
 
-def _as_map(tensor: torch.Tensor) -> torch.Tensor | None:
+def _as_map(tensor: "torch.Tensor") -> "torch.Tensor | None":
     """(side, side, channels), whether it came with channels first, last, or as tokens after a class token."""
     match tensor.shape:
         case (1, _, height, width) if height == width > 1:

@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import simplejpeg
 
+from histosurv.explain.activation import explainer
 from histosurv.explain.files import INDEX, Explained, Explanations, Shown
+from histosurv.explain.grad_cam import overlay
 from histosurv.explain.maps import SlideMap, class_colours, probability_colours
 from histosurv.inference.patches import cut_patches, read_patches
 from histosurv.measures.compartments import read_compartments
 from histosurv.models.card import Card, read_card
+from histosurv.models.device import Device
 from histosurv.runs.inputs import Inputs
 from histosurv.runs.ledger import Ledger
 from histosurv.runs.steps import SlideSteps, Steps
@@ -99,7 +102,7 @@ def _explain(inputs: Inputs, key: str, slides: dict[str, SlideSteps], most: int,
         colours=dict(zip(card.classes, map(_hex, colours), strict=True)),
         slides=len(slides),
         maps=maps,
-        gallery=[album.add(*one) for one in _gallery(inputs.models[key].folder, card, finds)],
+        gallery=[album.add(*one) for one in _gallery(inputs.models[key].folder, card, inputs.device, finds)],
         has_grad_cam=card.architecture.kind != "supplied",
     )
 
@@ -115,14 +118,11 @@ def _mapped(card: Card) -> dict[str, list[int]]:
     return columns or {card.classes[-1]: [len(roles) - 1]}
 
 
-def _gallery(model: Path, card: Card, finds: dict[int, list[_Find]]) -> Iterator[tuple[str, np.ndarray]]:
+def _gallery(
+    model: Path, card: Card, device: Device, finds: dict[int, list[_Find]]
+) -> Iterator[tuple[str, np.ndarray]]:
     """Each patch as it is, and then with its Grad-CAM. A user's own network cannot be looked into."""
-    network = None
-    if finds and card.architecture.kind != "supplied":
-        from histosurv.explain.grad_cam import grad_cam, overlay
-        from histosurv.models.network import load_network
-
-        network = load_network(model, card)
+    explain = explainer(model, card, device) if finds and card.architecture.kind != "supplied" else None
     for index in sorted(finds)[:_MOST_CLASSES]:
         for find in sorted(finds[index], key=lambda one: -one.probability)[:_FOR_EACH_CLASS]:
             with store_for(find.stores, card.mpp) as store:
@@ -130,6 +130,6 @@ def _gallery(model: Path, card: Card, finds: dict[int, list[_Find]]) -> Iterator
                     cut_patches(store, find.box[None], side) for side in (_PATCH_PX, card.input_px)
                 )
             pictures = [shown[0]]
-            if network is not None:
-                pictures.append(overlay(shown[0], grad_cam(network, seen, [index])[0]))
+            if explain:
+                pictures.append(overlay(shown[0], explain(seen, [index])[0]))
             yield f"{card.classes[index]}, {find.probability:.2f} ({find.slide_id})", np.hstack(pictures)

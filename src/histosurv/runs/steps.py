@@ -20,7 +20,7 @@ VERSIONS = {
     "signature": 1,
     "cohort": 2,
     "survival": 2,
-    "explain": 1,
+    "explain": 2,
     "provenance": 2,
     "report": 3,
 }
