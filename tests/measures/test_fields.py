@@ -13,7 +13,7 @@ from histosurv.inference.field_grid import FieldGrid
 from histosurv.measures.compartments import Compartments
 from histosurv.measures.field_settings import GradeSettings
 from histosurv.measures.fields import GRADE_COLUMNS, grade_columns, grade_fields, measure_fields, read_fields
-from histosurv.measures.fields_maps import CELL_MAP, GRADE_COLORS, GRADE_MAP
+from histosurv.measures.palette import CELL_MAP, GRADE_COLORS, GRADE_MAP
 from histosurv.measures.settings import TilSettings
 from histosurv.slides.store import Facts, Store, create_image, finish_store
 

@@ -9,6 +9,7 @@ import numpy as np
 from histosurv.annotations.rasterize import Masks
 from histosurv.inference.maps import read_map, write_map
 from histosurv.measures.settings import TilSettings
+from histosurv.measures.sparse import Box, islands
 from histosurv.quality.shapes import pieces
 
 COMPARTMENTS = "compartments.zarr"
@@ -45,6 +46,34 @@ def find_compartments(
     cell_um: float,
     settings: TilSettings,
 ) -> Compartments:
+    """Pieces of tissue that lie beyond each other's reach are taken one by one, without the glass between."""
+    whole = Compartments(*(np.zeros(tissue.shape, kind) for kind in (bool, bool, bool, np.uint8)))
+    for box in islands(tissue, _reach(cell_um, settings.margin_um) // 2 + 1):
+        maps = tissue[box], tumor[box], stroma[box], artefacts[box]
+        part = _find(*maps, crop(drawn, box), cell_um, settings)
+        for name, values in vars(part).items():
+            getattr(whole, name)[box] = values
+    return whole
+
+
+def crop(drawn: Masks, box: Box) -> Masks:
+    return Masks(**{name: mask[box] for name, mask in vars(drawn).items() if mask is not None})
+
+
+def _reach(cell_um: float, margin_um: float) -> int:
+    """The farthest that tumour has any effect, in map cells."""
+    return int(max(margin_um, *STROMA_BANDS_UM) / cell_um) + 1
+
+
+def _find(
+    tissue: np.ndarray,
+    tumor: np.ndarray,
+    stroma: np.ndarray,
+    artefacts: np.ndarray,
+    drawn: Masks,
+    cell_um: float,
+    settings: TilSettings,
+) -> Compartments:
     usable = usable_tissue(tissue, artefacts, drawn)
     if drawn.stroma is not None:
         tumor, stroma = tumor & ~drawn.stroma, stroma | drawn.stroma
@@ -65,7 +94,7 @@ def _by_distance(
     scored, bands = np.zeros_like(tumor), np.zeros(tumor.shape, np.uint8)
     x, y, width, height = cv2.boundingRect(tumor.view(np.uint8))
     if width:
-        pad = int(max(margin_um, *STROMA_BANDS_UM) / cell_um) + 1
+        pad = _reach(cell_um, margin_um)
         box = np.s_[max(y - pad, 0) : y + height + pad, max(x - pad, 0) : x + width + pad]
         tumor, stroma = tumor[box], stroma[box]
         bands[box] = tumor.view(np.uint8) + (tumor & (_distance(stroma) <= RIM_UM / cell_um))

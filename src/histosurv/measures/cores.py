@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from histosurv.measures.compartments import Compartments
 from histosurv.measures.layers import Layers, sum_layers
@@ -36,6 +35,8 @@ def measure_cores(
     settings: CoreSettings,
 ) -> tuple[Compartments, list[Core]]:
     """`painted` has each map cell's row of `cores`, or -1. `disc_mm2` is the area of a usual, whole core."""
+    from scipy import ndimage
+
     whole = Compartments(np.zeros_like(layers.tissue), np.zeros_like(layers.tissue), layers.tissue.copy())
     boxes = ndimage.find_objects(painted + 1, len(cores)) if len(cores) else []
     measured = []

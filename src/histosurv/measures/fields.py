@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from histosurv.inference.field_grid import GRADES, FieldGrid
-from histosurv.inference.grades import read_grades
 from histosurv.measures import til
-from histosurv.measures.compartments import Compartments
 from histosurv.measures.field_settings import GradeSettings
-from histosurv.measures.fields_maps import write_field_maps
 from histosurv.measures.settings import TilSettings
-from histosurv.slides.store import Store
 from histosurv.tables.write import write_table
+
+if TYPE_CHECKING:
+    from histosurv.measures.compartments import Compartments
+    from histosurv.slides.store import Store
 
 FIELDS = "fields"
 RULE, LEARNED = "rule-derived", "learned"
@@ -37,8 +37,8 @@ _SCORE_COLUMNS = {
 
 
 def measure_fields(
-    store: Store,
-    compartments: Compartments,
+    store: "Store",
+    compartments: "Compartments",
     cells: pd.DataFrame,
     learned: Path | None,
     til: TilSettings,
@@ -46,6 +46,10 @@ def measure_fields(
     folder: Path,
 ) -> dict[str, int]:
     """Writes the table and the maps. Returns counts for `grade_columns`, which add up over slides."""
+    # The report reads this module's tables, and needs neither of these.
+    from histosurv.inference.grades import read_grades
+    from histosurv.measures.fields_maps import write_field_maps
+
     facts = store.facts
     field_um, probabilities = read_grades(learned) if learned else (settings.field_um, None)
     grid = FieldGrid.over(store.tissue, facts.cell_um, field_um)
@@ -66,7 +70,7 @@ def measure_fields(
 def score_fields(
     grid: FieldGrid,
     tissue: np.ndarray,
-    compartments: Compartments,
+    compartments: "Compartments",
     lymphocytes: np.ndarray,
     cell_um: float,
     settings: TilSettings,

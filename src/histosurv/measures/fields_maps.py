@@ -9,12 +9,10 @@ import pandas as pd
 import simplejpeg
 
 from histosurv.inference.cell_map import cell_points, draw_cell_map
+from histosurv.measures.overlay import map_fit
+from histosurv.measures.palette import CELL_MAP, GRADE_COLORS, GRADE_MAP
 from histosurv.slides.store import Store
 
-CELL_MAP, GRADE_MAP = "cell_map.jpg", "grade_map.jpg"
-# From dark to light, so that the order also shows in grey and to any eye.
-GRADE_COLORS = {"none": (0x31, 0x68, 0x8E), "slight": (0x35, 0xB7, 0x79), "marked": (0xFD, 0xE7, 0x25)}
-_LARGEST_PX = 1000
 # Nuclei cover so little of a section that its map would be too dark to read.
 _GAIN = 3
 _EDGE = (90, 90, 90)
@@ -26,7 +24,7 @@ def write_field_maps(
     """Both have the same size, and cover what the overlay covers."""
     facts, ground = store.facts, store.preview()
     extent = np.array(ground.shape[1::-1]) * facts.preview_px * facts.reduction
-    fit = min(_LARGEST_PX / max(ground.shape), 1)
+    fit = map_fit(ground, facts.preview_px * facts.mpp)
     width, height = (max(round(side * fit), 1) for side in ground.shape[1::-1])
     whole = np.concatenate([facts.origin, facts.origin + extent])
     corners = (boxes.reshape(-1, 2, 2) - facts.origin) / extent * (width, height)

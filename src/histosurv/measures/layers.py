@@ -7,11 +7,11 @@ import numpy as np
 
 from histosurv.annotations.rasterize import Masks
 from histosurv.measures import ratios, til
-from histosurv.measures.compartments import Compartments, find_compartments
+from histosurv.measures.compartments import Compartments, crop, find_compartments
 from histosurv.measures.settings import TilSettings
+from histosurv.measures.sparse import Box
 from histosurv.measures.sums import Sums
 
-Box = tuple[slice, slice]
 _MAPS = ("artefacts", "tumor", "stroma", "patches", "positive_px")
 _POINTS = ("lymphocytes", "positive_cells")
 
@@ -45,13 +45,12 @@ class Layers:
             if (points := getattr(self, name)) is not None:
                 points = points[(points[:, 0] >= corner[0]) & (points[:, 0] < end[0])]
                 parts[name] = points[(points[:, 1] >= corner[1]) & (points[:, 1] < end[1])] - corner
-        drawn = {name: mask[box] for name, mask in vars(self.drawn).items() if mask is not None}
-        return replace(self, tissue=self.tissue[box] & inside, drawn=Masks(**drawn), **parts)
+        return replace(self, tissue=self.tissue[box] & inside, drawn=crop(self.drawn, box), **parts)
 
 
 def sum_layers(layers: Layers, settings: TilSettings) -> tuple[Compartments, Sums]:
     if layers.tumor is None or layers.stroma is None:
-        tumor = stroma = np.zeros_like(layers.tissue)
+        tumor = stroma = np.zeros(layers.tissue.shape, bool)
         drawn = Masks(score=layers.drawn.score, exclude=layers.drawn.exclude)
     else:
         tumor, stroma, drawn = layers.tumor, layers.stroma, layers.drawn

@@ -12,9 +12,13 @@ from histosurv.measures import palette
 from histosurv.measures.columns import TISSUES
 from histosurv.measures.compartments import Compartments
 from histosurv.measures.layers import Layers
+from histosurv.measures.sparse import block_counts, islands
 
 _THUMBNAIL_PX = 320
 _DOT_UM = 2.5
+_MAP_PX, _FINEST_MAP_UM = 1000, 2
+# Islands that lie closer than this are cheaper to take together.
+_GAP_CELLS = 64
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,17 @@ class _Canvas:
 
     def enlarge(self, values: np.ndarray, how: int = cv2.INTER_LINEAR) -> np.ndarray:
         if how == cv2.INTER_LINEAR and self.cell_px < 0.5:
-            values = cv2.blur(values, (int(1 / self.cell_px) | 1,) * 2)
+            values = _blurred(values, int(1 / self.cell_px) | 1)
         shift = (self.cell_px - 1) / 2
         onto = np.array([[self.cell_px, 0, shift], [0, self.cell_px, shift]])
         size = self.picture.shape[1::-1]
         return cv2.warpAffine(values, onto, size, flags=how, borderMode=cv2.BORDER_REPLICATE)
 
     def mask(self, cells: np.ndarray) -> np.ndarray:
-        return (self.enlarge(cells * np.uint8(255)) > 127).view(np.uint8)
+        levels = np.zeros(cells.shape, np.uint8)
+        for box in islands(cells, _GAP_CELLS):
+            levels[box] = cells[box] * np.uint8(255)
+        return (self.enlarge(levels) > 127).view(np.uint8)
 
     def tint(self, color: palette.Color, cover: np.ndarray) -> None:
         cover = cover.astype(np.float32, copy=False)
@@ -42,25 +49,43 @@ class _Canvas:
 
     def fill(self, numbers: np.ndarray, colors: list[palette.Color], strength: float) -> None:
         """`numbers` is of the picture's size. Its 0 is left alone, and its 1 gets the first colour."""
-        flat = np.array([(0, 0, 0), *colors], np.uint8).take(numbers, axis=0)
-        cv2.copyTo(cv2.addWeighted(self.picture, 1 - strength, flat, strength, 0), numbers, self.picture)
+        if not numbers.any():
+            return
+        table = np.zeros((256, 1, 3), np.uint8)
+        table[1 : len(colors) + 1, 0] = colors
+        flat = cv2.applyColorMap(numbers, table)
+        if strength < 1:
+            cv2.addWeighted(self.picture, 1 - strength, flat, strength, 0, flat)
+        cv2.copyTo(flat, numbers, self.picture)
 
     def count(self, points: np.ndarray) -> np.ndarray:
         """How many points lie in each pixel."""
         counts = np.zeros(self.picture.shape[:2], np.float32)
-        np.add.at(
-            counts, tuple(np.minimum(points * self.cell_px, np.array(counts.shape) - 1).astype(int).T), 1
-        )
+        np.add.at(counts, self._pixels(points), np.float32(1))
         return counts
 
+    def _pixels(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(np.minimum(points * self.cell_px, np.array(self.picture.shape[:2]) - 1).astype(int).T)
+
     def dots(self, points: np.ndarray, color: palette.Color, radius_um: float = _DOT_UM) -> None:
-        radius, dots = radius_um / self.cell_um * self.cell_px, self.count(points)
+        radius = radius_um / self.cell_um * self.cell_px
+        if (weight := 8 * radius**2) < 1:
+            # Where a pixel is wider than a cell, it is as strongly coloured as it is crowded.
+            self.tint(color, np.minimum(self.count(points) * weight, 1))
+            return
+        dots = np.zeros(self.picture.shape[:2], np.uint8)
+        dots[self._pixels(points)] = 1
         if radius >= 1:
-            dots = cv2.dilate(
-                dots, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius) + 1,) * 2)
-            )
-        # Where a pixel is wider than a cell, it is as strongly coloured as it is crowded.
-        self.tint(color, np.minimum(dots * min(8 * radius**2, 1), 1))
+            disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius) + 1,) * 2)
+            dots = cv2.dilate(dots, disc)
+        self.fill(dots, [color], 1)
+
+
+def _blurred(values: np.ndarray, side: int) -> np.ndarray:
+    blurred = np.zeros(values.shape, values.dtype)
+    for box in islands(values, max(side, _GAP_CELLS)):
+        blurred[box] = cv2.blur(values[box], (side, side))
+    return blurred
 
 
 def _draw_tils(canvas: _Canvas, layers: Layers, found: Compartments) -> None:
@@ -97,25 +122,28 @@ def _draw_heat(canvas: _Canvas, layers: Layers, found: Compartments) -> None:
     assert layers.lymphocytes is not None
     canvas.fill(np.ones(canvas.picture.shape[:2], np.uint8), [(255, 255, 255)], 0.5)
     sigma, pixel_mm2 = palette.HEAT_SIGMA_UM / canvas.cell_um, canvas.cell_um**2 / 1e6
-    # On a grid of a third of sigma, the blur costs the same whatever the slide's size.
-    step = max(int(sigma / 3), 1)
+    # The grid need be no finer than a third of sigma, nor than the picture.
+    step = max(int(sigma / 3), int(1 / canvas.cell_px), 1)
     size = [-(-side // step) for side in layers.tissue.shape]
     coarse = _Canvas(np.empty((*size, 0)), 1 / step, canvas.cell_um)
     enlarged = _Canvas(canvas.picture, canvas.cell_px * step, canvas.cell_um * step)
     for mask in (found.tumor, found.stroma):
         points = layers.lymphocytes[mask[tuple(layers.lymphocytes.astype(int).T)]]
-        padded = np.pad(mask, [(0, -side % step) for side in mask.shape]) * np.uint8(255)
-        share = cv2.resize(padded, size[::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
         cells, area = (
             cv2.GaussianBlur(plane, (0, 0), sigma / step, borderType=cv2.BORDER_CONSTANT)
-            for plane in (coarse.count(points), share * np.float32(step**2 * pixel_mm2))
+            for plane in (coarse.count(points), block_counts(mask, step).astype(np.float32) * pixel_mm2)
         )
         density = enlarged.enlarge(cells / np.maximum(area, 1e-12))
-        numbers = np.digitize(density, list(palette.HEAT)).astype(np.uint8) * canvas.mask(mask)
-        canvas.fill(numbers, list(palette.HEAT.values()), 0.85)
+        numbers = np.sum([density >= least for least in palette.HEAT], axis=0, dtype=np.uint8)
+        canvas.fill(numbers * canvas.mask(mask), list(palette.HEAT.values()), 0.85)
 
 
 _Draw = Callable[[_Canvas, Layers, Compartments], None]
+
+
+def map_fit(preview: np.ndarray, pixel_um: float) -> float:
+    """The scale at which maps of densities and grades are drawn, which hold nothing finer than a nucleus."""
+    return min(_MAP_PX / max(preview.shape), pixel_um / _FINEST_MAP_UM, 1)
 
 
 def write_overlays(
@@ -149,5 +177,5 @@ def write_overlays(
     for kind in list(draws)[1:]:
         write(palette.overlay_name(kind, first), draws[kind])
     if "til" in draws:
-        write(palette.HEAT_MAP, _draw_heat, min(1000 / max(preview.shape), 1))
+        write(palette.HEAT_MAP, _draw_heat, map_fit(preview, layers.cell_um / cell_px))
     return first

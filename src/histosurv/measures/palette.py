@@ -25,6 +25,9 @@ HEAT = {
 """From how many lymphocytes per mm² each colour starts. The steps are the same on all slides."""
 
 HEAT_MAP, DAB_DETAIL = "til_heat_map.jpg", "dab_detail.jpg"
+CELL_MAP, GRADE_MAP = "cell_map.jpg", "grade_map.jpg"
+# From dark to light, so that the order also shows in grey and to any eye.
+GRADE_COLORS = {"none": (0x31, 0x68, 0x8E), "slight": (0x35, 0xB7, 0x79), "marked": (0xFD, 0xE7, 0x25)}
 
 
 def overlay_name(kind: str, first: str) -> str:

@@ -175,11 +175,13 @@ def _measure_array(
 
 def _describe(store: Store, excluded: np.ndarray) -> dict[str, Any]:
     facts = store.facts
+    marks = store.marks[store.marks > 0]
+    of_tissue = marks[marks & np.uint8(Mark.TISSUE) > 0]
     masks = {
-        "tissue": store.tissue,
+        "tissue": of_tissue,
         "excluded": excluded,
-        "unreadable": store.marked(Mark.UNREADABLE),
-        **{kind: store.marked(Mark[kind.upper()]) & store.tissue for kind in ("ink", "blur", "fold")},
+        "unreadable": marks & np.uint8(Mark.UNREADABLE),
+        **{kind: of_tissue & np.uint8(Mark[kind.upper()]) for kind in ("ink", "blur", "fold")},
     }
     areas = {
         f"{name}_mm2": int(np.count_nonzero(mask)) * facts.cell_um**2 / 1e6 for name, mask in masks.items()

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from histosurv.measures.columns import BANDS
-from histosurv.measures.compartments import Compartments
 from histosurv.measures.settings import TilSettings
+from histosurv.measures.sparse import block_counts
+
+if TYPE_CHECKING:
+    from histosurv.measures.compartments import Compartments
 
 # The largest blocks that are still many enough: the larger they are, the less neighbours resemble each other.
 _BLOCKS_UM = (1000, 500, 250, 125)
@@ -28,26 +32,25 @@ class Tally:
     band_lymphocytes: list[int] = field(default_factory=list)
 
 
-def count(compartments: Compartments, lymphocytes: np.ndarray, cell_um: float) -> Tally:
+def count(compartments: "Compartments", lymphocytes: np.ndarray, cell_um: float) -> Tally:
     """`lymphocytes` has a row for each: the row and column of its map cell."""
     cell_mm2 = cell_um**2 / 1e6
     where, bands = tuple(lymphocytes.T), compartments.bands
     assert bands is not None
     for block_um in _BLOCKS_UM:
         side = round(block_um / cell_um)
-        stroma = compartments.stroma
-        strips = np.array([stroma[top : top + side].sum(axis=0) for top in range(0, len(stroma), side)])
-        cells = np.add.reduceat(strips, np.arange(0, stroma.shape[1], side), axis=1)
+        cells = block_counts(compartments.stroma, side)
         if np.count_nonzero(cells) >= _ENOUGH_BLOCKS:
             break
     counts = np.zeros_like(cells)
     np.add.at(counts, tuple((lymphocytes[compartments.stroma[where]] // side).T), 1)
+    banded = bands[bands > 0]
     return Tally(
         tumor_mm2=int(np.count_nonzero(compartments.tumor)) * cell_mm2,
         tumor_lymphocytes=int(compartments.tumor[where].sum()),
         block_mm2=(cells[cells > 0] * cell_mm2).tolist(),
         block_lymphocytes=counts[cells > 0].tolist(),
-        band_mm2=[int(np.count_nonzero(bands == number)) * cell_mm2 for number in range(1, len(BANDS) + 1)],
+        band_mm2=[int(np.count_nonzero(banded == number)) * cell_mm2 for number in range(1, len(BANDS) + 1)],
         band_lymphocytes=np.bincount(bands[where], minlength=len(BANDS) + 1)[1:].tolist(),
     )
 

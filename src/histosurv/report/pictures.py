@@ -18,7 +18,9 @@ def embedded_overlay(slide_folder: Path, slides: int) -> bytes:
     """The slide's overlay as a JPEG within its even share of the budget."""
     allowance = BUDGET_BYTES / slides
     side = min(LARGEST_PX, int(math.sqrt(allowance / BYTES_PER_PIXEL)))
-    with Image.open(slide_folder / ("overlay.jpg" if side > THUMBNAIL_PX else "thumbnail.jpg")) as image:
+    # A thumbnail that is nearly large enough spares decoding the overlay.
+    name = "overlay.jpg" if side > 1.25 * THUMBNAIL_PX else "thumbnail.jpg"
+    with Image.open(slide_folder / name) as image:
         while len(jpeg := _shrink(image, side)) > allowance and side > SMALLEST_PX:
             side = max(SMALLEST_PX, int(max(image.size) * 0.95 * math.sqrt(allowance / len(jpeg))))
     return jpeg

@@ -8,7 +8,6 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import TfidfTransformer
 
 Idf = dict[str, dict[str, float]]
 
@@ -45,6 +44,8 @@ def twins(histogram_columns: Collection[str]) -> list[str]:
 
 
 def learn_idf(table: pd.DataFrame, blocks: dict[str, list[str]]) -> Idf:
+    from sklearn.feature_extraction.text import TfidfTransformer
+
     idf = {}
     for block, names in blocks.items():
         counts = table[names].dropna().to_numpy()

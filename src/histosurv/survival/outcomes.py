@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 DAYS_PER_YEAR = 365.25
-Z95 = float(ndtri(0.975))
+Z95 = 1.959963984540054
 MIN_EVENTS = 10
 MIN_EVENTS_PER_TERM = 5
 AMPLE_EVENTS_PER_TERM = 10

@@ -6,7 +6,7 @@ from histosurv.inference.cell_map import CELL_COLORS
 from histosurv.inference.field_grid import GRADES
 from histosurv.measures.field_settings import GradeSettings
 from histosurv.measures.fields import LEARNED, read_fields
-from histosurv.measures.fields_maps import CELL_MAP, GRADE_COLORS, GRADE_MAP
+from histosurv.measures.palette import CELL_MAP, GRADE_COLORS, GRADE_MAP
 from histosurv.report.chapters.columns import counts, numbers, table, words
 from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Block, Images, Section, Table, Text
