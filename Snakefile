@@ -11,7 +11,7 @@ from pathlib import Path
 from snakemake.utils import min_version
 
 from histosurv.jobs.entry import ATTEMPTS
-from histosurv.runs.scheduling import Schedule, log_file, receipt
+from histosurv.runs.scheduling import Schedule, drop_idle_rate_limit, log_file, receipt
 
 min_version("9.10")
 
@@ -48,6 +48,7 @@ include: "workflow/rules/report.smk"
 
 
 onstart:
+    drop_idle_rate_limit(workflow.scheduler)
     schedule.start()
 
 

@@ -6,6 +6,7 @@ import typer
 
 from histosurv.commands import arrays, fields, models, papers, project, survival, training
 from histosurv.errors import HistosurvError
+from histosurv.jobs.start import collect_less
 
 app = typer.Typer(
     help="From whole-slide images and a clinical table to TIL scores and a survival report.",
@@ -39,6 +40,7 @@ app.command()(fields.train_grades)
 
 
 def main() -> None:
+    collect_less()
     try:
         app()
     except HistosurvError as error:

@@ -29,6 +29,11 @@ class Plan(Section):
     report: bool
     """The report comes last, so it is stale whenever anything is."""
 
+    @property
+    def tables_with_measures(self) -> bool:
+        """Whether the measure job also writes the cohort's tables, as they wait for nothing else."""
+        return bool(self.measure) and not self.signature
+
 
 def plan(inputs: Inputs) -> Plan:
     """Reads `results/`, and changes nothing."""

@@ -16,6 +16,7 @@ from projects import (
     histosurv,
     make_project,
     run_here,
+    run_to_tables,
     slide_table,
     stored,
 )
@@ -67,6 +68,11 @@ def test_a_run_killed_in_each_stage(project):
     add_clinical(project)
     expected = undisturbed(project)
     for stage in ("tile", "infer", "measure", "cohort", "folds", "survival", "report"):
+        # The tables have a job of their own only if no slide is left to measure.
+        if stage == "cohort":
+            run_to_tables(project)
+            for made in ("cohort", "survival"):
+                shutil.rmtree(project / "results" / made)
         # The folds wait for no slide, so an earlier run may have made them.
         if stage == "folds":
             shutil.rmtree(project / "results" / "folds", ignore_errors=True)

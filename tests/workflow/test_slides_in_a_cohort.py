@@ -140,7 +140,7 @@ def test_an_exception_in_scoring_is_an_empty_score_and_is_tried_again(tmp_path, 
     assert table["til_score"].isna().tolist() == [False, True]
     assert "ZeroDivisionError" in table.loc["b", "reason"]
     assert table.loc["b", "til_note"]
-    assert run_here(root) == ["measure", "cohort", "report"]
+    assert run_here(root) == ["measure", "report"]
     assert slide_table(root)["til_score"].notna().all()
 
 

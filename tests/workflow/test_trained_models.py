@@ -60,7 +60,7 @@ def test_outlines_fine_tune_the_model_and_every_slide_is_scored_again(tmp_path):
     changes["frozen"] = ["encoder", "lateral", "reduce", "finish"]
     configure(root, models={"tissue": {"recipe": "adapt-tissue", "set": changes}})
 
-    assert run_here(root) == ["train", "infer", "measure", "cohort", "report"]
+    assert run_here(root) == ["train", "infer", "measure", "report"]
 
     (compared,) = json.loads((root / "results/models/tissue/adaptation.json").read_text())[
         "datasets"

@@ -1,5 +1,4 @@
-from histosurv.jobs.cohort import cohort
-from histosurv.jobs.entry import enter
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(cohort)
+    start("cohort")

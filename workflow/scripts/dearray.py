@@ -1,5 +1,4 @@
-from histosurv.jobs.dearray import dearray
-from histosurv.jobs.entry import enter
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(dearray)
+    start("dearray")

@@ -1,5 +1,4 @@
-from histosurv.jobs.entry import enter
-from histosurv.jobs.survival import folds
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(folds)
+    start("survival", "folds")

@@ -1,5 +1,4 @@
-from histosurv.jobs.entry import enter
-from histosurv.jobs.report import report
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(report)
+    start("report")

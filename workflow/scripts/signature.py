@@ -1,5 +1,4 @@
-from histosurv.jobs.entry import enter
-from histosurv.jobs.signature import signature
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(signature)
+    start("signature")

@@ -1,5 +1,4 @@
-from histosurv.jobs.entry import enter
-from histosurv.jobs.tile import tile
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(tile)
+    start("tile")

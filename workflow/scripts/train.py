@@ -1,5 +1,4 @@
-from histosurv.jobs.entry import enter
-from histosurv.jobs.train import train
+from histosurv.jobs.start import start
 
 if __name__ == "__main__":
-    enter(train)
+    start("train")

@@ -1,7 +1,5 @@
 """`histosurv init`, `check`, `run`, `status` and `demo`."""
 
-import os
-import sys
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
@@ -74,7 +72,7 @@ def _snakemake(folder: Path, options: list[str]) -> None:
     """Become Snakemake, so that there is one main process for signals and the lock."""
     if not (folder / "config.yaml").is_file():
         raise HistosurvError(f"{folder} has no config.yaml. Make a project with `histosurv init`.")
-    command = [sys.executable, "-m", "snakemake"]
+    command: list[str] = []
     options = _with_shipped_profile(options)
     if not {"-n", "--dry-run", "--dryrun", "--verbose", "-p", "--printshellcmds"} & set(options):
         command += ["--quiet", "rules", "progress", "host", "reason"]
@@ -82,8 +80,9 @@ def _snakemake(folder: Path, options: list[str]) -> None:
         command += ["--cores", str(usable_cores())]
     command += ["--keep-going", "--drop-metadata", "--scheduler", "greedy"]
     command += ["--snakefile", str(bundled.ROOT / "Snakefile"), "--directory", str(folder.absolute())]
-    sys.stdout.flush()
-    os.execv(sys.executable, [*command, *options])
+    from snakemake.cli import main
+
+    main([*command, *options])
 
 
 def _with_shipped_profile(options: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from histosurv.annotations.read import read_annotations
 from histosurv.errors import HistosurvError, SlideError
+from histosurv.jobs.cohort import cohort
 from histosurv.jobs.entry import Job
 from histosurv.jobs.spread import spread
 from histosurv.measures.columns import NOTES, kinds_of
@@ -35,6 +36,8 @@ def measure(job: Job) -> None:
         job.threads, len(slides), int(len(slides) / _SLIDES_A_PROCESS + megabytes / _MEGABYTES_A_PROCESS)
     )
     spread(tasks, plan.inputs.config.dask_scheduler, workers, "processes")
+    if plan.tables_with_measures:
+        cohort(job)
 
 
 @lru_cache(maxsize=1)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
+from histosurv.jobs.start import collect_less
+
 T = TypeVar("T")
 
 
@@ -13,6 +15,8 @@ def spread(
     local: Literal["threads", "processes"] = "threads",
 ) -> list[T]:
     """Their results, in order."""
+    if not address and workers <= 1:
+        return [task() for task in tasks]
     import dask
 
     delayed = [dask.delayed(task)() for task in tasks]
@@ -21,5 +25,6 @@ def spread(
 
         with Client(address) as client:
             return list(client.gather(client.compute(delayed)))
-    scheduler = local if workers > 1 else "synchronous"
-    return list(dask.compute(*delayed, scheduler=scheduler, num_workers=workers, chunksize=1))
+    return list(
+        dask.compute(*delayed, scheduler=local, num_workers=workers, chunksize=1, initializer=collect_less)
+    )

@@ -10,7 +10,8 @@ def jobs_before(wanted: Plan, stage: str, number: int) -> list[tuple[str, int]]:
         stale = getattr(wanted, kind)
         return [(kind, one) for one in (stale if among is None else sorted({*stale} & {*among}))]
 
-    measure, cohort = [("measure", 0)] * bool(wanted.measure), [("cohort", 0)] * wanted.cohort
+    measure = [("measure", 0)] * bool(wanted.measure)
+    cohort = measure if wanted.tables_with_measures else [("cohort", 0)] * wanted.cohort
     learned = wanted.inputs.config.pathomics.source == "outcome"
     match stage:
         case "dearray":

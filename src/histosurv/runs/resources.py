@@ -14,27 +14,28 @@ def _megabytes(plan: Plan, stage: str, number: int) -> list[float]:
 
 def memory_mb(plan: Plan, stage: str, number: int, attempt: int, threads: int) -> int:
     largest = max(_megabytes(plan, stage, number), default=0)
+    tables = len(plan.inputs.slides) / 2
     need = {
         "tile": 2000 + min(largest, 1500),
         "infer": (4000 if plan.inputs.device == "cuda" else 1000) + 250 * threads + min(largest, 2000),
         "train": 12_000,
         "dearray": 4000,
         "signature": 8000 + 8 * len(plan.inputs.slides),
-        "measure": 2000 + threads * (400 + min(largest, 1200)),
-    }.get(stage, 2000 + len(plan.inputs.slides) / 2)
+        "measure": 1000 + tables + threads * (400 + min(largest, 1200)),
+    }.get(stage, 2000 + tables)
     return ceil(need) * 2 ** (attempt - 1)
 
 
 def minutes(plan: Plan, stage: str, number: int, attempt: int, threads: int) -> int:
     """Several times what the benchmarks take, for slow disks and older processors."""
-    sizes = _megabytes(plan, stage, number)
+    sizes, tables = _megabytes(plan, stage, number), len(plan.inputs.slides) / 100
     need = {
         "tile": sum(sizes) / 50,
         "infer": sum(sizes) / (300 if plan.inputs.device == "cuda" else 8 * threads),
         "train": _training_minutes(plan, number, threads) if stage == "train" else 0,
         "signature": 30 + len(plan.inputs.slides) * (3 if plan.inputs.signature_recipe else 0.2),
-        "measure": (len(sizes) / 30 + sum(sizes) / 2000) / threads,
-    }.get(stage, 15 + len(plan.inputs.slides) / 100)
+        "measure": (len(sizes) / 30 + sum(sizes) / 2000) / threads + tables,
+    }.get(stage, 15 + tables)
     return ceil(15 + need) * 2 ** (attempt - 1)
 
 

@@ -25,6 +25,8 @@ from histosurv.runs.run import STATE, Run, new_run_name, write_whole
 from histosurv.runs.summary import describe_failed_jobs, describe_project
 from histosurv.tables.problems import Problems
 
+_UNREACHED_JOBS_A_SECOND = 100
+
 
 def receipt(stage: str, number: int | str = "{number}", run: str = "{run}") -> str:
     return f"{STATE}/runs/{run}/{stage}/{number}.done"
@@ -32,6 +34,17 @@ def receipt(stage: str, number: int | str = "{number}", run: str = "{run}") -> s
 
 def log_file(stage: str, suffix: str = "log") -> str:
     return f"logs/{{run}}/{stage}/{{number}}.{suffix}"
+
+
+def drop_idle_rate_limit(scheduler: Any) -> None:
+    """Snakemake's default of 100 jobs a second is never reached here, but its timers cost.
+
+    While jobs wait, each that ends adds a timer that weighs them all again every second. The last one
+    also holds up the exit.
+    """
+    limit = getattr(scheduler, "job_rate_limiter", None)
+    if limit and limit.max_jobs >= _UNREACHED_JOBS_A_SECOND * limit.timespan:
+        scheduler.job_rate_limiter = None
 
 
 @contextmanager
