@@ -35,6 +35,7 @@ def with_backbone(recipe: str, backbone: str, changes: dict[str, Any]) -> Recipe
     own = {
         "model": model | _normalisation(encoder, weights["pretrained"]),
         "pretrained_credit": None,
+        "tutor": None,
         "frozen": [pattern for pattern in base.frozen if pattern in ("encoder", "encoder.*")],
         "patches": {"train_on_validation": False},
     }

@@ -71,9 +71,9 @@ def compare_starts(
 def _starts(
     recipe: Recipe, datasets: Sequence[Dataset], encoders: Sequence[Path]
 ) -> dict[str, dict[str, Any]]:
-    if recipe.model.task == "patches" or recipe.start or recipe.teacher:
+    if recipe.model.task == "patches" or recipe.start or recipe.teacher or recipe.tutor:
         raise HistosurvError(
-            "The comparison takes a region or cell recipe that has no `start` and no `teacher`."
+            "The comparison takes a region or cell recipe that has no `start`, `teacher` or `tutor`."
         )
     if not any(measurable(recipe.model.task, dataset, "test") for dataset in datasets):
         raise HistosurvError("No dataset has labelled `test` images, so there is nothing to compare on.")

@@ -89,6 +89,7 @@ def patch_card(recipe: Recipe, datasets: Sequence[Dataset], name: str) -> Card:
         recipe = recipe.model_copy(update={"pretrained_credit": credit})
     labels = {label: allowed[0] for label, allowed in recipe.labels.items() if allowed}
     seen = [dataset.name for dataset in datasets if recipe.patches.train_on_validation]
-    seen += read_card(Path(recipe.start)).learned_validation_of if recipe.start else []
+    for parent in filter(None, (recipe.start, recipe.teacher)):
+        seen += read_card(Path(parent)).learned_validation_of
     card = new_card(recipe, datasets, name)
     return card.model_copy(update={"labels": labels, "learned_validation_of": list(dict.fromkeys(seen))})

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,6 +15,10 @@ from histosurv.training.crops import Labelled
 from histosurv.training.dataset import Dataset, Example
 from histosurv.training.patch_examples import Spot, cut_spots, find_spots
 from histosurv.training.recipe import Recipe
+from histosurv.training.teacher import Teacher
+
+# Of mixup (Zhang et al. 2018): mostly, one of the two patches prevails.
+_BLENDS = torch.distributions.Beta(0.6, 0.6)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ def class_of(recipe: Recipe, label: str) -> str | None:
 class PatchTask:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
+        self.teacher = Teacher(Path(recipe.teacher), recipe.model) if recipe.teacher else None
         self.counts = np.zeros(len(recipe.model.classes))
         """Of the training patches."""
         self._training: dict[int, set[int]] = {}
@@ -109,9 +116,17 @@ class PatchTask:
         weights = np.array([recipe.class_weights.get(name, 1.0) for name in recipe.model.classes])
         if recipe.patches.balance == "loss":
             weights = weights / np.maximum(self.counts, 1)
-        return functional.cross_entropy(
-            network(pixels).float(),
-            labels,
-            torch.tensor(weights, dtype=torch.float32, device=labels.device),
+        hard = partial(
+            functional.cross_entropy,
+            weight=torch.tensor(weights, dtype=torch.float32, device=labels.device),
             label_smoothing=recipe.patches.label_smoothing,
         )
+        other = 0.0
+        if network.training and recipe.mix and torch.rand(()) < recipe.mix:
+            other = float(_BLENDS.sample())
+            pixels = pixels.float().lerp(pixels.roll(1, 0).float(), other).round().to(pixels.dtype)
+        logits = network(pixels).float()
+        loss = hard(logits, labels).lerp(hard(logits, labels.roll(1)), other)
+        if not self.teacher:
+            return loss
+        return loss.lerp(self.teacher.disagreement(logits, pixels), recipe.teacher_weight)

@@ -12,7 +12,7 @@ import onnx
 import torch
 from onnxruntime import quantization
 
-from histosurv.models.card import Description
+from histosurv.models.card import SLIM, Description
 from histosurv.models.networks.base import Network
 from histosurv.models.networks.patch import WithEmbedding
 
@@ -38,6 +38,7 @@ def write_int8(network: Network, model: Description, calibration: Iterable[np.nd
     graph = _export_patches(network, model) if model.task == "patches" else _export_windows(network, model)
     if model.task != "patches" or model.input_px % 2 == 0:
         _regroup_stem(graph.graph)
+    exact = _as_bytes(graph.graph, model)
     convolutions = [node.name for node in graph.graph.node if node.op_type == "Conv"]
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(graph, Path(scratch) / "float.onnx")
@@ -56,8 +57,31 @@ def write_int8(network: Network, model: Description, calibration: Iterable[np.nd
             # Seven-bit weights cannot overflow on processors without VNNI, so all give the same sums.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.05},
+            extra_options={
+                "CalibMovingAverage": True,
+                "CalibMovingAverageConstant": 0.05,
+                "TensorQuantOverrides": exact,
+            },
         )
+    if exact:
+        _skip_normalisation(path, *exact)
+
+
+def _as_bytes(graph: onnx.GraphProto, model: Description) -> dict[str, list[dict[str, np.ndarray]]]:
+    """With one mean and spread for all colours, the pixels are the first convolution's int8 input already."""
+    stem = next(node for node in graph.node if node.op_type == "Conv")
+    if model.architecture.encoder != SLIM or isinstance(model.std, list) or model.mean not in range(256):
+        return {}
+    rounding = {"scale": np.array(1 / model.std, np.float32), "zero_point": np.array(model.mean, np.uint8)}
+    return {stem.input[0]: [rounding]}
+
+
+def _skip_normalisation(path: Path, normalised: str) -> None:
+    model = onnx.load(path)
+    rounding = next(node for node in model.graph.node if node.input[:1] == [normalised])
+    rounding.CopyFrom(onnx.helper.make_node("Transpose", ["pixels"], rounding.output, perm=[0, 3, 1, 2]))
+    outputs = [output.name for output in model.graph.output]
+    onnx.save(onnx.utils.Extractor(model).extract_model(["pixels"], outputs), path)
 
 
 def _export_windows(network: Network, model: Description) -> onnx.ModelProto:

@@ -56,6 +56,8 @@ class Recipe(Optimiser):
     """The folder of an encoder that `histosurv pretrain` wrote."""
     teacher: str | None = None
     """A model whose output on the same crops is learned beside the labels; or `start`."""
+    tutor: dict[str, Any] | None = None
+    """Changes that make a larger model of this recipe. That one is trained first, and is the `teacher`."""
     teacher_weight: float = Field(default=0.5, ge=0, le=1)
     """Its share against the labels. For cells, it alone teaches where nuclei are not all marked."""
     objective: Literal["standard", "boxes", "nuclei"] = "standard"
@@ -81,7 +83,7 @@ class Recipe(Optimiser):
     scale_jitter: float = Field(default=0.2, ge=0, le=1)
     """For region and cell models: crops are enlarged or shrunk by up to e to this power."""
     mix: float = Field(default=0, ge=0, le=1)
-    """For region models: the share of crops into which ragged pieces of another are set."""
+    """The share of crops that are mixed with another: in ragged pieces for regions, blended for patches."""
     stain_jitter: float = Field(default=1.0, ge=0, le=3)
     """How far colours are varied: 1 is the usual spread between laboratories, and 0 leaves them alone."""
     scanner_jitter: bool = True
@@ -93,9 +95,20 @@ class Recipe(Optimiser):
         named = {name for allowed in self.labels.values() for name in allowed} | set(self.class_weights)
         if unknown := (named | ({self.glass_class} if self.glass_class else set())) - set(self.model.classes):
             raise ValueError(f"{', '.join(sorted(unknown))}: not among `model.classes`")
-        if self.teacher and self.objective != "standard":
-            raise ValueError("only models of the `standard` objective can have a `teacher`")
+        taught = self.teacher or self.tutor
+        if taught and self.objective != "standard":
+            raise ValueError("only models of the `standard` objective can have a `teacher` or `tutor`")
+        if self.patches.frozen_views and (taught or self.mix):
+            raise ValueError("with `patches.frozen_views`, there can be no `teacher`, `tutor` or `mix`")
         return self
+
+    def for_tutor(self) -> "Recipe | None":
+        """None if there is no tutor to train. It takes no more steps than its pupil."""
+        if self.teacher or not self.tutor:
+            return None
+        own = self.model_dump(mode="json") | dict.fromkeys(("tutor", "start", "encoder_from"))
+        tutor = Recipe.model_validate(merged(own, self.tutor))
+        return tutor.model_copy(update={"steps": min(tutor.steps, self.steps)})
 
     def allowed(self, label: str) -> list[str]:
         """The classes that a dataset's label may be. None means that it teaches nothing."""
@@ -127,9 +140,14 @@ def read_recipe(name: str, changes: dict[str, Any] | None = None, root: Path = P
         described = read_card(Path(values["start"])).model_dump(include=set(Description.model_fields))
         values["model"] = merged(described, values["model"]) if values.get("model") else described
     try:
-        return Recipe.model_validate(values)
+        recipe = Recipe.model_validate(values)
     except ValidationError as error:
         raise HistosurvError(f"The recipe `{name}`:\n{explain(error)}") from None
+    try:
+        recipe.for_tutor()
+    except ValidationError as error:
+        raise HistosurvError(f"The `tutor` of the recipe `{name}`:\n{explain(error)}") from None
+    return recipe
 
 
 def parse_changes(settings: list[str]) -> dict[str, Any]:

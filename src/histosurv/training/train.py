@@ -40,25 +40,54 @@ def train(
     device: Device | None = None,
 ) -> Card:
     """`out` appears only when it is whole. Until then the state lies beside it, and a new call resumes."""
-    device, state = device or find_device(), out.with_suffix(".state")
+    device = device or find_device()
     if recipe.model.task == "patches":
         recipe, datasets = settle(recipe, datasets)
-    network = first_network(recipe)
-    batches = Batches(recipe, datasets)
+    if tutor := recipe.for_tutor():
+        # A fault of the pupil's must not wait for the tutor's training.
+        first_network(recipe)
+        recipe = recipe.model_copy(
+            update={"teacher": str(_train_tutor(tutor, datasets, out, on_step, device))}
+        )
+    folder = out.with_suffix(".unfinished")
+    batches = _learn(recipe, datasets, folder, name, on_step, device)
+    card = finish_model(folder, batches, datasets)
+    folder.rename(out)
+    return card
+
+
+def _train_tutor(
+    recipe: Recipe, datasets: Sequence[Dataset], pupil: Path, on_step: OnStep, device: Device
+) -> Path:
+    """It only ever teaches, so it is neither made int8 nor measured."""
+    out = pupil.with_name(f"tutor-of-{pupil.name}")
+    if not out.exists():
+        # Images without points are there for the tutor to label.
+        marked = [
+            one for one in datasets if recipe.model.task != "cells" or measurable("cells", one, "train")
+        ]
+        folder = out.with_suffix(".unfinished")
+        _learn(recipe, marked or datasets, folder, "tutor", on_step, device)
+        folder.rename(out)
+    return out
+
+
+def _learn(
+    recipe: Recipe, datasets: Sequence[Dataset], folder: Path, name: str, on_step: OnStep, device: Device
+) -> Batches:
+    """Write the weights, the curves and a first card."""
+    network, batches, state = first_network(recipe), Batches(recipe, datasets), folder.with_suffix(".state")
     if recipe.patches.frozen_views:
         checks = fit_head(network, batches, device, on_step, state)
     else:
         checks = fit(network, batches, recipe, device, on_step, state)
     if recipe.start and recipe.blend < 1:
         _blend(network, first_network(recipe), recipe.blend)
-    folder = out.with_suffix(".unfinished")
     folder.mkdir(exist_ok=True)
     write_weights(network, folder)
     write_curves(checks, folder)
     write_card(folder, (patch_card if recipe.model.task == "patches" else new_card)(recipe, datasets, name))
-    card = finish_model(folder, batches, datasets)
-    folder.rename(out)
-    return card
+    return batches
 
 
 def first_network(recipe: Recipe) -> Network:
