@@ -124,6 +124,7 @@ def same_model(slide: Path, stored: Path, pool: Executor, given: argparse.Namesp
     model, card = load_model(given.model, given.device), read_card(given.model)
     patches = read_patches(predict(stored, [model], pool))
     ours, our_gpu = timed(lambda: predict(tile(slide), [model], pool), given)
+    inferring, inferring_gpu = timed(partial(predict, stored, [model], pool), given)
 
     precision = torch.float16 if given.device == "cuda" else torch.float32
     network = load_network(given.model, card).to(given.device, precision, memory_format=torch.channels_last)
@@ -136,6 +137,7 @@ def same_model(slide: Path, stored: Path, pool: Executor, given: argparse.Namesp
     tiles = len(patches.boxes)
     print(f"  Same model, {tiles} tiles: {plain / ours:.2f}× the loop, and the same class on {same:.1%}")
     print(f"    histosurv {tiles / ours:.0f} tiles/s, {our_gpu}")
+    print(f"    from its store {tiles / inferring:.0f} tiles/s, {plain / inferring:.2f}×, {inferring_gpu}")
     print(f"    the loop  {tiles / plain:.0f} tiles/s, {plain_gpu}", flush=True)
 
 
@@ -148,9 +150,9 @@ def til_density(store: Store, folder: Path) -> float:
     return float(til.score(til.count(found, lymphocytes, facts.cell_um), settings).get("til_density", np.nan))
 
 
-def cells_and_regions(stored: Path, pool: Executor, given: argparse.Namespace) -> None:
+def cells_and_regions(stored: Path, names: list[str], pool: Executor, given: argparse.Namespace) -> None:
     def load(precision: Precision | None) -> list[Model]:
-        return [load_model(find_model(name), given.device, precision) for name in ("tissue", "cells")]
+        return [load_model(find_model(name), given.device, precision) for name in names]
 
     store, models = Store(stored), load(None)
     density = til_density(store, predict(stored, models, pool))
@@ -159,7 +161,7 @@ def cells_and_regions(stored: Path, pool: Executor, given: argparse.Namespace) -
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         reference = til_density(store, predict(stored, load("float32"), pool))
     area_mm2 = store.tissue.sum() * store.facts.cell_um**2 / 1e6
-    print(f"  Store to cells and regions, {area_mm2:.1f} mm²: {area_mm2 / seconds:.2f} mm²/s, {busy}")
+    print(f"  Store to {' and '.join(names)}, {area_mm2:.1f} mm²: {area_mm2 / seconds:.2f} mm²/s, {busy}")
     print(f"    TIL density {density:.1f}, and {reference:.1f} in float32: {density / reference - 1:+.1%}")
 
 
@@ -171,6 +173,7 @@ def main() -> None:
     )
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--scans", nargs="+", choices=SCANS, default=["20x", "40x"])
+    parser.add_argument("--cells", nargs="+", default=["cells"], help="the cell models to time")
     parser.add_argument("--mm2", type=float, default=200)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--batch", type=int, default=128, help="of the loop")
@@ -185,7 +188,8 @@ def main() -> None:
             print(f"{scan}: {name}, {_THREADS} cores", flush=True)
             stored = tile(slide)
             same_model(slide, stored, pool, given)
-            cells_and_regions(stored, pool, given)
+            for cells in given.cells:
+                cells_and_regions(stored, ["tissue", cells], pool, given)
     if imported := _NOT_ON_A_BARE_MACHINE & set(sys.modules):
         sys.exit(f"Tiling and inference imported {', '.join(sorted(imported))}.")
 

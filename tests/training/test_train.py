@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from PIL import Image
 from slide_files import section
 from typer.testing import CliRunner
 
@@ -14,31 +13,13 @@ from histosurv.cli import app
 from histosurv.errors import HistosurvError
 from histosurv.models.card import read_card
 from histosurv.models.engine import load_model
+from histosurv.training import train
+from histosurv.training.batches import Batches
 from histosurv.training.dataset import read_dataset
 
 
 def histosurv(*words):
     return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-
-
-@pytest.fixture(scope="module")
-def drawn(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("drawn")
-    rows, points = [], []
-    for seed, split in enumerate(["train", "train", "train", "validation", "test"]):
-        one = section(384, 384, 6000, seed)
-        Image.fromarray(one.pixels).save(folder / f"{seed}.png")
-        Image.fromarray((1 * one.tumor + 2 * one.stroma).astype(np.uint8)).save(folder / f"{seed}-mask.png")
-        rows.append(
-            {"image": f"{seed}.png", "mask": f"{seed}-mask.png", "patient": seed, "split": split, "mpp": 0.5}
-        )
-        points += [
-            {"image": f"{seed}.png", "x": x, "y": y, "class": "lymphocyte"} for x, y in one.lymphocytes
-        ]
-    pd.DataFrame(rows).to_csv(folder / "index.csv", index=False)
-    pd.DataFrame(points).to_csv(folder / "points.csv", index=False)
-    (folder / "classes.csv").write_text("value,class\n0,unlabelled\n1,tumor\n2,stroma\n")
-    return folder
 
 
 def write_recipe(path, task, classes, mpp):
@@ -70,6 +51,37 @@ def test_a_network_learns_from_nothing(drawn, tmp_path, task, classes, mpp, key)
     assert np.corrcoef(int8[0].ravel(), float32[0].ravel())[0, 1] > 0.99
     with pytest.raises(HistosurvError, match="exists already"):
         histosurv("train", recipe, "--data", drawn, "--out", model)
+
+
+def test_each_fold_has_a_tutor_of_its_own_and_a_pupil_learns_from_that_alone(drawn, tmp_path, monkeypatch):
+    lessons = []
+
+    def batches(recipe, datasets):
+        lessons.append(
+            (recipe.model.architecture.width, [one.patient for one in datasets[0].splits["train"]])
+        )
+        return Batches(recipe, datasets)
+
+    monkeypatch.setattr(train, "Batches", batches)
+    recipe, model = (
+        write_recipe(tmp_path / "recipe.yaml", "regions", ["tumor", "stroma"], 1.0),
+        tmp_path / "m",
+    )
+    changes = ["model.architecture={encoder: slim, width: 16}", "teacher_weight=1", "steps=80", "checks=1"]
+    changes += ["tutor={model: {architecture: {width: 32}}, steps: 500}"]
+    histosurv(
+        "train", recipe, "--data", drawn, "--out", model, "--folds", 2, *(f"--set={c}" for c in changes)
+    )
+
+    assert [width for width, _ in lessons] == [32, 16] * 3
+    first, second, whole = (patients for _, patients in lessons[::2])
+    assert [patients for _, patients in lessons[1::2]] == [first, second, whole]
+    assert sorted(first + second) == whole
+    assert read_card(model).measured[drawn.name]["dice_tumor"] > 0.8
+    assert pd.read_csv(model / "folds.csv")["dice_tumor"].min() > 0.7
+    pixels = section().pixels[200:392, 200:456].copy()
+    int8, float32 = (load_model(model, "cpu", precision).forward(pixels) for precision in ("int8", "float32"))
+    assert np.abs(int8 - float32).mean() < 0.03 * np.abs(float32).mean()
 
 
 def test_an_unknown_label_stops_training_before_it_starts(drawn, tmp_path):
