@@ -22,7 +22,8 @@ def write_detail(store: Store, dab: Dab, cells: np.ndarray | None, usable: np.nd
     corner = np.clip(middle - side // 2, 0, np.maximum(np.array(weight.shape) - side, 0)) * store.cell_px
     with store:
         end = np.minimum(corner + side * store.cell_px, store.shape)
-        scanned = store.read(*map(slice, corner.tolist(), end.tolist()))
+        rows, columns = map(slice, corner.tolist(), end.tolist())
+        scanned = store.read(rows, columns)
     marked = scanned.copy()
     positive = deconvolve(scanned, dab.glass, dab.threshold)[1]
     marked[positive] = 0.5 * marked[positive] + 0.5 * np.array(palette.DAB_AREA)

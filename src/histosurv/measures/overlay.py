@@ -73,7 +73,7 @@ class _Canvas:
             # Where a pixel is wider than a cell, it is as strongly coloured as it is crowded.
             self.tint(color, np.minimum(self.count(points) * weight, 1))
             return
-        dots = np.zeros(self.picture.shape[:2], np.uint8)
+        dots: np.ndarray = np.zeros(self.picture.shape[:2], np.uint8)
         dots[self._pixels(points)] = 1
         if radius >= 1:
             disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius) + 1,) * 2)

@@ -9,16 +9,16 @@ Box = tuple[slice, slice]
 
 def islands(mask: np.ndarray, margin: int) -> Iterator[Box]:
     """Boxes that do not overlap, and hold each set cell with `margin` cells around it, or the map's edge."""
-    for rows in _runs(mask.any(axis=1), margin):
-        for columns in _runs(mask[rows].any(axis=0), margin):
+    for rows in _runs(mask, 0, margin):
+        for columns in _runs(mask[rows], 1, margin):
             yield rows, columns
 
 
-def _runs(filled: np.ndarray, margin: int) -> Iterator[slice]:
-    places = np.flatnonzero(filled)
+def _runs(mask: np.ndarray, axis: int, margin: int) -> Iterator[slice]:
+    places = np.flatnonzero(mask.any(axis=1 - axis))
     if len(places):
         for run in np.split(places, np.flatnonzero(np.diff(places) > 2 * margin + 1) + 1):
-            yield slice(max(int(run[0]) - margin, 0), min(int(run[-1]) + margin + 1, len(filled)))
+            yield slice(max(int(run[0]) - margin, 0), min(int(run[-1]) + margin + 1, mask.shape[axis]))
 
 
 def block_counts(mask: np.ndarray, side: int) -> np.ndarray:
