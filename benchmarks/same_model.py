@@ -3,6 +3,9 @@
 Make the peers' environments first, with benchmarks/peers/setup.sh. Each tool finds the tissue in its own way,
 so times are compared per tile. Start-up is what the same command takes on a speck of tissue, and "steady" is
 the time per tile beyond that. "Cores busy" bounds what any other number of workers could gain.
+
+A peer takes minutes on 50 mm². To save time, find the fastest on 10 mm², and name only it and `int8` in
+`--tools` for the large slides.
 """
 
 import argparse
@@ -26,6 +29,8 @@ from histosurv.models.card import read_card, write_card
 
 OURS = ["int8", "float32"]
 PEERS = ["lazyslide", "tiatoolbox", "wsinfer"]
+# Where a scan wants other settings than the peer's script has. fastslide is slow on JPEG 2000.
+_BEST = {("lazyslide", "jpeg2000"): ["reader=openslide", "workers=1"]}
 _SPECK_MM2 = 0.2
 # They would hold some tools to one core, or have them compile their modules at every start.
 _HINDRANCES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "PYTHONDONTWRITEBYTECODE"]
@@ -64,7 +69,8 @@ def run_histosurv(precision: str, slide: Path, model: Path, folder: Path) -> Tri
 
 def run_peer(peer: str, slide: Path, model: Path, folder: Path, given: argparse.Namespace) -> Trial:
     script = Path(__file__).parent / "peers" / f"run_{peer}.py"
-    options = [f"--{option}" for name, option in given.set if name in (peer, "all")]
+    settings = _BEST.get((peer, slide.parent.name), [])
+    options = [f"--{one}" for one in settings + [one for name, one in given.set if name in (peer, "all")]]
     costs = timed(given.peers / peer / "bin" / "python", script, slide, model / TORCHSCRIPT, folder, *options)
     with np.load(folder / ANSWERS) as stored:
         return Trial(costs, by_corner(**stored))

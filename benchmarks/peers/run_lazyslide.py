@@ -7,6 +7,10 @@ from shared import MPP, PATCH_PX, enter, load_network
 
 
 def predict(given: Namespace) -> tuple[np.ndarray, np.ndarray]:
+    if given.reader == "fastslide" and given.workers:
+        raise SystemExit(
+            "fastslide has threads of its own, and hangs in a forked worker. Set another reader."
+        )
     import lazyslide
     from wsidata import open_wsi
 
@@ -28,4 +32,4 @@ def predict(given: Namespace) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    enter(predict, ["openslide", "tiffslide", "fastslide"])
+    enter(predict, ["fastslide", "openslide", "tiffslide"], workers=0)

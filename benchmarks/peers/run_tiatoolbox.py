@@ -44,4 +44,4 @@ def predict(given: Namespace) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    enter(predict, ["openslide"])
+    enter(predict, ["openslide"], workers=2)

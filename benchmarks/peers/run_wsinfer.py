@@ -32,4 +32,4 @@ def predict(given: Namespace) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    enter(predict, ["openslide", "tiffslide"])
+    enter(predict, ["openslide", "tiffslide"], workers=1)

@@ -13,6 +13,7 @@ import numpy as np
 PATCH_PX, MPP = 224, 0.5
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 ANSWERS = "answers.npz"
+Predict = Callable[[argparse.Namespace], tuple[np.ndarray, np.ndarray]]
 
 
 def _refuse(*_: Any, **__: Any) -> None:
@@ -27,13 +28,16 @@ def stay_offline() -> None:
     os.environ["HF_HUB_OFFLINE"] = "1"
 
 
-def enter(predict: Callable[[argparse.Namespace], tuple[np.ndarray, np.ndarray]], readers: list[str]) -> None:
-    """`predict` stores the peer's own files, and returns tiles' corners at `MPP` and their probabilities."""
+def enter(predict: Predict, readers: list[str], workers: int) -> None:
+    """`predict` stores the peer's own files, and returns tiles' corners at `MPP` and their probabilities.
+
+    The first reader and these workers did best on two cores. No peer gained by batches of 32.
+    """
     parser = argparse.ArgumentParser()
     parser.add_argument("slide", type=Path, help="alone in its folder")
     parser.add_argument("network", type=Path, help="TorchScript")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=workers)
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--reader", choices=readers, default=readers[0])
     given = parser.parse_args()
