@@ -10,20 +10,20 @@ PINCH_GAP = 1 / 64
 
 def count_corners(mask: np.ndarray) -> int:
     """How many vertices `trace` would give."""
-    turns = np.diff(np.diff(np.pad(mask, 1).view(np.int8), axis=0), axis=1)
+    turns = np.diff(np.diff(np.pad(_squeezed(mask)[0], 1).view(np.int8), axis=0), axis=1)
     return int(np.abs(turns, out=turns).sum(dtype=np.int64))
 
 
 def trace(mask: np.ndarray) -> tuple[np.ndarray, list[list[np.ndarray]]]:
     """The corners (x, y in cells), and each polygon's shell and holes as closed rings of their indices."""
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    if width == 0:
+    box, rows, columns = _squeezed(mask)
+    if not box.size:
         return np.empty((0, 2)), []
     # OpenCV follows the centres of border pixels. At twice the size, each of those names a corner of a cell.
-    box = mask[top : top + height, left : left + width].view(np.uint8)
-    doubled = cv2.resize(box, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    doubled = cv2.resize(box.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    corners = (np.concatenate(contours)[:, 0].astype(np.int64) + 1) // 2 + (left, top)
+    x, y = (np.concatenate(contours)[:, 0].T + 1) // 2
+    corners = np.column_stack([columns[x], rows[y]])
     sizes = np.array([len(contour) for contour in contours])
     distinct = (corners != corners[_following(sizes)]).any(axis=1)
     corners, sizes = corners[distinct], np.add.reduceat(distinct.astype(int), sizes.cumsum() - sizes)
@@ -36,6 +36,13 @@ def trace(mask: np.ndarray) -> tuple[np.ndarray, list[list[np.ndarray]]]:
         if parent >= 0:
             polygons[parent].append(ring)
     return _unpinched(corners, following), list(polygons.values())
+
+
+def _squeezed(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mask with each run of empty rows or columns cut to one, and where its rows and columns start."""
+    filled = (np.pad(mask.any(axis=axis), 1) for axis in (1, 0))
+    rows, columns = (np.flatnonzero(one[1:] | one[:-1]) for one in filled)
+    return mask.take(rows[:-1], axis=0).take(columns[:-1], axis=1), rows, columns
 
 
 def _following(sizes: np.ndarray) -> np.ndarray:

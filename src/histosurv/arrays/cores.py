@@ -1,14 +1,17 @@
 """A microarray's table of cores, and which part of the slide belongs to each."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
 from histosurv.errors import HistosurvError
-from histosurv.slides.store import Facts
 from histosurv.tables.write import write_csv
+
+if TYPE_CHECKING:
+    from histosurv.slides.store import Facts
 
 PICTURE = "cores.jpg"
 COLOURS = {"found": "#007a5a", "control": "#0060b0", "excluded": "#555555", "nobody's": "#d03000"}
@@ -43,7 +46,7 @@ def read_cores(folder: Path) -> pd.DataFrame:
     return cores
 
 
-def paint_cores(cores: pd.DataFrame, facts: Facts, shape: tuple[int, int]) -> np.ndarray:
+def paint_cores(cores: pd.DataFrame, facts: "Facts", shape: tuple[int, int]) -> np.ndarray:
     """For each map cell, the row of its core, or -1. Where two cores reach, the nearer rim has it."""
     cell = facts.cell_px * facts.reduction
     reaches = cores["reach"] if "reach" in cores else cores["radius"] * USUAL_REACH

@@ -6,7 +6,7 @@ from functools import partial
 import cv2
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy  # loads its slow `spatial` only when that is used, which measuring never does
 
 from histosurv.inference.windows import Scene, Window, cut_windows, run_window
 from histosurv.models.engine import Model
@@ -69,7 +69,8 @@ def _find_peaks(scene: Scene, model: Model, window: Window) -> np.ndarray:
 
 def keep_highest(xy: np.ndarray, heights: np.ndarray, radius: float) -> np.ndarray:
     """Which points have no higher one within `radius`. Of equals, the first stays."""
-    first, second = KDTree(xy, balanced_tree=False).query_pairs(radius, output_type="ndarray").T
+    tree = scipy.spatial.KDTree(xy, balanced_tree=False)
+    first, second = tree.query_pairs(radius, output_type="ndarray").T
     keep = np.ones(len(xy), bool)
     keep[np.where(heights[first] >= heights[second], second, first)] = False
     return keep

@@ -1,12 +1,13 @@
 """The grid of square fields in which TILs are graded."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import cv2
 import numpy as np
 
-from histosurv.slides.store import Facts
+if TYPE_CHECKING:
+    from histosurv.slides.store import Facts
 
 GRADES = {"none": "none to very less", "slight": "slight", "marked": "moderate to marked"}
 """Each grade's label in tables and datasets, and its full name."""
@@ -43,7 +44,7 @@ class FieldGrid:
         """The numbers of the fields that are over half tissue. What lies beyond the scan is glass."""
         return np.flatnonzero(2 * self.area(tissue) > self.side**2)
 
-    def boxes(self, numbers: np.ndarray, facts: Facts) -> np.ndarray:
+    def boxes(self, numbers: np.ndarray, facts: "Facts") -> np.ndarray:
         """Left, top, right and bottom in level-0 pixels."""
         row, column = np.divmod(numbers, self.columns)
         corner = np.column_stack([column, row]) * self.side + (self.left, self.top)
