@@ -24,6 +24,7 @@ from slide_files import (
 )
 
 from histosurv.slides.open import open_slide
+from histosurv.slides.tiff_level import TiffLevel
 from histosurv.slides.view import View
 
 
@@ -178,3 +179,15 @@ def test_real_files_give_openslides_pixels(public, name, corner):
         assert np.abs(View(ours, 1).read(box).pixels.astype(int) - expected).mean() < 1
         stated = theirs.properties.get("openslide.mpp-x")
         assert (ours.mpp and ours.mpp[0]) == (stated and pytest.approx(float(stated)))
+
+
+def test_a_small_jpeg_2000_slide_is_decoded_once(tmp_path, monkeypatch):
+    decoded, decode = [], TiffLevel.decode
+
+    def counted(level, row, column, shrink):
+        decoded.append((row, column))
+        return decode(level, row, column, shrink)
+
+    monkeypatch.setattr(TiffLevel, "decode", counted)
+    assert tiled(write_svs(tmp_path / "a.svs", section().pixels, kind="rgb-j2k")).tissue.any()
+    assert sorted(decoded) == list(np.ndindex(3, 4))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -32,6 +33,18 @@ class Level(ABC):
     def jpegs(self, row: int, columns: range) -> list[bytes] | None:
         """The tiles as JPEG files that stand alone, where the slide holds them all as such."""
         return None
+
+
+class Remembered(Level):
+    """A level that keeps its decoded tiles, for a codec that has no quicker way to a smaller size."""
+
+    def __init__(self, level: Level) -> None:
+        self.downsample, self.shape, self.tile = level.downsample, level.shape, level.tile
+        self.whole = cache(partial(level.decode, shrink=1))
+
+    def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
+        pixels = self.whole(row, column)
+        return None if pixels is None else shrink_pixels(pixels, shrink)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """From a slide to its store: an overview finds the tissue, and only the tissue is decoded in full."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 import cv2
@@ -15,13 +17,14 @@ from histosurv.quality.tissue import find_tissue, glass_color
 from histosurv.slides.chunks import Chunker, Gaps
 from histosurv.slides.open import open_slide, settle_scale
 from histosurv.slides.scale import cell_pixels, store_reduction
-from histosurv.slides.slide import Slide, shrink_pixels
+from histosurv.slides.slide import Remembered, Slide, shrink_pixels
 from histosurv.slides.store import FINE, Facts, Mark, create_image, finish_store
 from histosurv.slides.view import View, covering, map_blocks
 
 MAX_UNREADABLE_SHARE = 0.05
 PREVIEW_PX = 2000
 _FEWEST_CELLS = 4
+_MOST_REMEMBERED_PIXELS = (4 * PREVIEW_PX) ** 2
 
 
 def tile_slide(
@@ -41,7 +44,12 @@ def tile_slide(
             raise SlideError(
                 f"The image is only {min(view.shape) * store_mpp:.0f} µm across: too small to analyse."
             )
-        overview, preview, preview_px, gaps = _survey(slide, view, cell_px, threads)
+        step = _survey_step(view, cell_px)
+        slide = _decoding_once(slide, view, step)
+        view = View(slide, view.reduction)
+        overview, preview, preview_px, gaps = _survey(
+            View(slide, view.reduction * step), step, cell_px, threads
+        )
         if is_darkfield(overview):
             raise SlideError(
                 "The background is dark, as in a fluorescence scan. Only brightfield can be analysed."
@@ -95,14 +103,24 @@ def tile_slide(
     return bool(gaps.corrupt)
 
 
-def _survey(
-    slide: Slide, store: View, cell_px: int, threads: int
-) -> tuple[np.ndarray, np.ndarray, float, Gaps]:
-    """The slide on the map grid, and as a preview with the store pixels to each of its own."""
+def _survey_step(store: View, cell_px: int) -> int:
+    """The store's pixels for each of the survey's, which serves both the map grid and the preview."""
     step = 1
     while step < cell_px and max(store.shape) > 2 * PREVIEW_PX * step:
         step *= 2
-    view = View(slide, store.reduction * step)
+    return step
+
+
+def _decoding_once(slide: Slide, store: View, step: int) -> Slide:
+    """A small slide's survey reads the same level as its store, and JPEG 2000 is too slow to decode twice."""
+    level = View(slide, store.reduction * step).level
+    if level is not store.level or level.has_jpegs or prod(level.shape) > _MOST_REMEMBERED_PIXELS:
+        return slide
+    return replace(slide, levels=[Remembered(one) if one is level else one for one in slide.levels])
+
+
+def _survey(view: View, step: int, cell_px: int, threads: int) -> tuple[np.ndarray, np.ndarray, float, Gaps]:
+    """The slide on the map grid, and as a preview with the store pixels to each of its own."""
     pixels, gaps = np.empty((*view.shape, 3), np.uint8), Gaps()
     boxes = view.blocks()
     for box, block in zip(boxes, map_blocks(view.read, boxes, threads), strict=True):
