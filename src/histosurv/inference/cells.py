@@ -35,7 +35,7 @@ def _search(scene: Scene, model: Model, window: Window) -> tuple[np.ndarray, np.
     """The peaks, which of them no other of the window outdoes, and which another window's still might."""
     peaks = _find_peaks(scene, model, window)
     low, high = _corners(scene, window, -(_SAME_NUCLEUS_UM + _OVERLAP_UM))
-    shared = ((peaks[:, :2] <= low) | (peaks[:, :2] >= high)).any(axis=1)
+    shared = np.logical_or(*((peaks[:, :2] <= low) | (peaks[:, :2] >= high)).T)
     return peaks, keep_highest(peaks[:, :2], peaks[:, 2], _SAME_NUCLEUS_UM / scene.mpp), shared
 
 

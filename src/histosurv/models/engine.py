@@ -76,7 +76,7 @@ def batch_size(card: Card, device: Device, one_core: bool) -> int:
     return max(pixels // card.input_px**2, 1)
 
 
-def open_session(path: Path) -> "onnxruntime.InferenceSession":
+def open_session(path: Path | bytes) -> "onnxruntime.InferenceSession":
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -82,7 +82,11 @@ def finish_store(folder: Path, facts: Facts, marks: np.ndarray, preview: np.ndar
     group = zarr.open_group(folder / GROUP, mode="r+")
     group.attrs.update(facts.model_dump(mode="json"))
     group.create_array(
-        "marks", data=marks, chunks=marks.shape, chunk_key_encoding={"name": "default", "separator": "."}
+        "marks",
+        data=marks,
+        config={"write_empty_chunks": True},
+        chunks=marks.shape,
+        chunk_key_encoding={"name": "default", "separator": "."},
     )
     (folder / PREVIEW).write_bytes(simplejpeg.encode_jpeg(preview, 80, colorsubsampling="420"))
 

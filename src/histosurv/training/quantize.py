@@ -67,7 +67,7 @@ def write_int8(network: Network, model: Description, calibration: Iterable[np.nd
         _skip_normalisation(path, *exact)
 
 
-def _as_bytes(graph: onnx.GraphProto, model: Description) -> dict[str, list[dict[str, np.ndarray]]]:
+def _as_bytes(graph: onnx.GraphProto, model: Description) -> dict[str, list[dict[str, Any]]]:
     """With one mean and spread for all colours, the pixels are the first convolution's int8 input already."""
     stem = next(node for node in graph.node if node.op_type == "Conv")
     if model.architecture.encoder != SLIM or isinstance(model.std, list) or model.mean not in range(256):

@@ -20,6 +20,8 @@ class Source(Section):
     """Its weight when a training crop is drawn."""
     credit: str = "not stated"
     licence: str = "not stated"
+    leave_out: dict[str, list[str]] = {}
+    """For patch models: for a label, the patients whose images of it are not learned. `test` keeps them."""
 
 
 class Optimiser(Section):
