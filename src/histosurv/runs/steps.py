@@ -19,10 +19,10 @@ VERSIONS = {
     "folds": 1,
     "signature": 1,
     "cohort": 2,
-    "survival": 2,
+    "survival": 3,
     "explain": 2,
     "provenance": 2,
-    "report": 3,
+    "report": 4,
 }
 DAB = "dab"
 """The one kind of prediction that needs no model."""
