@@ -89,7 +89,7 @@ def create_project(folder: Path, slides: Path, clinical: list[Path], pattern: st
     sheet = discover(slides, pattern)
     sheet["path"] = [_locate(Path(path), folder) for path in sheet["path"]]
     sheet["annotations"] = [path and _locate(Path(path), folder) for path in sheet["annotations"]]
-    headers = list(dict.fromkeys(name for path in clinical for name in read_table(path).columns))
+    headers, unread = _peek(clinical)
     columns = {}
     for key, usual in _USUAL_NAMES.items():
         if len(found := [name for name in headers if name_key(name) in usual]) == 1:
@@ -108,8 +108,26 @@ def create_project(folder: Path, slides: Path, clinical: list[Path], pattern: st
         + "."
     )
     if clinical and (missing := [f"clinical.{key}" for key in _USUAL_NAMES if key not in columns]):
-        lines.append(f"Set {', '.join(missing)} there. The table's columns are {quote_all(headers, 40)}.")
-    return [*lines, f"Then: histosurv check {folder}"]
+        known = f" The table's columns are {quote_all(headers, 40)}." if headers else ""
+        lines.append(f"Set {', '.join(missing)} there.{known}")
+    return [*lines, *unread, f"Then: histosurv check {folder}"]
+
+
+def _peek(clinical: list[Path]) -> tuple[list[str], list[str]]:
+    """The tables' column names, and why any gave none.
+
+    A workbook of several sheets can be read only once the config names its columns or its sheet.
+    """
+    headers: list[str] = []
+    unread = []
+    for path in clinical:
+        try:
+            headers += list(read_table(path).columns)
+        except HistosurvError as error:
+            if not path.is_file():
+                raise
+            unread.append(f"Not read yet: {error}")
+    return list(dict.fromkeys(headers)), unread
 
 
 def _locate(path: Path, folder: Path) -> str:

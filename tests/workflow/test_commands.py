@@ -3,10 +3,20 @@
 import shutil
 
 import huggingface_hub
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from projects import add_slide, configure, histosurv, make_project, run_here, set_row, slide_table
+from projects import (
+    add_slide,
+    configure,
+    histosurv,
+    make_project,
+    run_here,
+    set_row,
+    slide_table,
+    write_outline,
+)
 from slide_files import section, write_tiff
 from typer.testing import CliRunner
 
@@ -61,6 +71,21 @@ def test_init_fills_in_plain_columns_and_overwrites_nothing(tmp_path):
         say(*words)
 
 
+def test_init_leaves_the_choice_of_a_sheet_to_the_config(tmp_path):
+    add_slide(tmp_path / "in", "a", 0)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"note": ["Ask the registry"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"case": ["a"], "days": [90], "dead": [1]}).to_excel(
+            book, sheet_name="Data", index=False
+        )
+    words = ["init", tmp_path, "--slides", tmp_path / "in", "--clinical"]
+    with pytest.raises(HistosurvError, match="cannot be opened"):
+        say(*words, tmp_path / "absent.xlsx")
+    assert "'Notes', 'Data'" in say(*words, tmp_path / "book.xlsx")
+    configure(tmp_path, clinical={"path": "book.xlsx", "id": "case", "time": "days", "event": "dead"})
+    assert "No problems found" in say("check", tmp_path)
+
+
 def test_check_lists_every_problem_at_once(tmp_path):
     make_project(tmp_path, "abc")
     (tmp_path / "scans" / "a.tif").unlink()
@@ -77,6 +102,15 @@ def test_check_lists_every_problem_at_once(tmp_path):
     for cause in ("slide `a`", "`b` would fail", "gone.geojson", "models.cells", "event_values"):
         assert cause in str(raised.value)
     assert not (tmp_path / "results").exists()
+
+
+def test_check_finds_an_outline_of_another_slide(tmp_path):
+    set_row(make_project(tmp_path, "a"), "a", annotations="a.geojson")
+    write_outline(tmp_path / "a.geojson", 500, 440, 900, 900)
+    assert "No problems found" in say("check", tmp_path)
+    write_outline(tmp_path / "a.geojson", 0, 490, 400, 900)
+    with pytest.raises(HistosurvError, match=r"`a` would fail: .* lies off the slide"):
+        say("check", tmp_path)
 
 
 @pytest.mark.parametrize(

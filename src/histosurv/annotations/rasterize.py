@@ -40,12 +40,21 @@ def rasterize(
     annotations: Annotations, shape: tuple[int, int], cell_px: float, origin: tuple[int, int]
 ) -> Masks:
     """The masks on a grid of `shape` (rows, columns) that starts at `origin` (x, y) of level 0."""
-    corner = np.array((0, 0) if annotations.relative_to_bounds else origin)
+    corner = place(annotations, shape, cell_px, origin)
     masks = {}
     for role, outlines in annotations.outlines.items():
-        refuse_strays(outlines, corner, np.array(shape[::-1]), cell_px, annotations.source)
         masks[str(role)] = fill(outlines, corner, shape, cell_px, annotations.source)
     return Masks(**masks)
+
+
+def place(
+    annotations: Annotations, shape: tuple[int, int], cell_px: float, origin: tuple[int, int]
+) -> np.ndarray:
+    """The grid's corner in the file's coordinates. An outline wholly off the grid is refused."""
+    corner = np.array((0, 0) if annotations.relative_to_bounds else origin)
+    for outlines in annotations.outlines.values():
+        refuse_strays(outlines, corner, np.array(shape[::-1]), cell_px, annotations.source)
+    return corner
 
 
 def refuse_strays(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from histosurv.annotations.rasterize import place
 from histosurv.annotations.read import read_annotations
 from histosurv.arrays.core_map import read_map
 from histosurv.arrays.edits import read_edits
@@ -14,7 +15,7 @@ from histosurv.runs.gather import gather, reading
 from histosurv.runs.inputs import Inputs, SlideInput
 from histosurv.runs.roles import pathomics_role
 from histosurv.runs.steps import finest_mpp, origin
-from histosurv.slides.scale import store_reduction
+from histosurv.slides.scale import cell_pixels, store_reduction
 from histosurv.tables.problems import Problems
 
 
@@ -84,11 +85,9 @@ def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
     for slide in inputs.slides:
         with reading(problems):
             try:
-                mpp = _store_scale(slide, finest_mpp(inputs, slide))
+                mpp = _check_header(inputs, slide)
                 for key in cards.keys() & inputs.roles[slide.stain].values():
                     cards[key].require_scale(mpp)
-                if slide.annotations:
-                    read_annotations(slide.annotations, inputs.config.annotations)
                 if slide.tma_map and slide.tma_edits:
                     read_edits(slide.tma_edits, read_map(slide.tma_map, slide.tma_sheet))
             except HistosurvError as error:
@@ -106,9 +105,16 @@ def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
     ]
 
 
-def _store_scale(slide: SlideInput, finest: float | None) -> float:
+def _check_header(inputs: Inputs, slide: SlideInput) -> float:
+    """Lays the annotations on the slide's map grid. Returns the µm per pixel of its finest store."""
     from histosurv.slides.open import open_slide, settle_scale
 
     with open_slide(slide.path) as opened:
         mpp = settle_scale(opened, slide.mpp)
-    return mpp * store_reduction(mpp, finest)
+        (height, width), corner = opened.levels[0].shape, opened.origin
+    if slide.annotations:
+        reduction = store_reduction(mpp)
+        cell = reduction * cell_pixels(mpp * reduction)
+        annotations = read_annotations(slide.annotations, inputs.config.annotations)
+        place(annotations, (-(-height // cell), -(-width // cell)), cell, corner)
+    return mpp * store_reduction(mpp, finest_mpp(inputs, slide))
