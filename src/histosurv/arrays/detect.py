@@ -48,7 +48,7 @@ def find_cores(overview: Overview, settings: ArraySettings) -> Found | None:
     cores = found.cores
     cores["reach"] = _reaches(stain, cores[["x", "y"]].to_numpy(), pitch)
     cores[["x", "y", "radius", "reach"]] *= stain.scale * overview.scale
-    cores[["x", "y"]] += overview.origin
+    cores[["x", "y"]] += list(overview.origin)
     return found
 
 
