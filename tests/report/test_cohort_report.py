@@ -89,6 +89,14 @@ def test_a_cohort_in_which_every_slide_failed(tmp_path):
     assert "No patient has a measure." in text
 
 
+def test_a_failed_slides_note_is_its_reason_alone(tmp_path):
+    slides = made_up.slide_table(3)
+    slides.loc[1, ["status", "reason", "til_note"]] = "failed", "No scale.", "the slide could not be measured"
+    text = page_text(report_of(tmp_path, slides) / "index.html")
+    assert "No scale." in text
+    assert "No scale.;" not in text
+
+
 def test_a_licence_that_does_not_say_is_not_called_free(tmp_path):
     card = made_up.PROVENANCE["models"]["cells"] | {"commercial_use": None, "measured": {}}
     text = page_text(

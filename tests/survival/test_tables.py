@@ -225,6 +225,7 @@ def test_wide_tables_with_degenerate_columns_give_finite_numbers_or_a_cause(run,
         assert f"too few events: {events}" in analysis.declined["prediction models"]
         assert cox.empty
         assert analysis["curves"]["p"].isna().all()
+        assert not any("smallest p" in warning for warning in analysis.summary["warnings"])
     else:
         dropped = analysis["selection"].set_index("feature")["dropped"]
         assert dropped[["f_0", "f_2"]].tolist() == ["it does not vary", "it is correlated with `f_1`"]

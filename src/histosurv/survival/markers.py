@@ -128,5 +128,7 @@ def most_telling(study: Study, results: Results) -> list[str]:
     results.warn(
         f"Only {most} of the {len(study.markers)} markers are drawn, those of smallest p, so their curves "
         "look better than they would in new patients. Judge them by q."
+        if p
+        else f"No marker could be tested, so the first {most} of the {len(study.markers)} are drawn."
     )
     return [name for name in study.markers if name in drawn]

@@ -230,8 +230,9 @@ def _notes(cohort: CohortFiles) -> list[str]:
     slides = cohort.slides
     if "ratio_immune_tumor" in slides:
         slides = slides.assign(ratios_note=slides["ratios_note"].where(slides["ratio_immune_tumor"].isna()))
+    measured = slides["status"] == "ok"
     own = [
-        slides[note].where(slides["stain"].isin(stains) & (slides[note] != BY_CORE))
+        slides[note].where(measured & slides["stain"].isin(stains) & (slides[note] != BY_CORE))
         for kind, note in NOTES.items()
         if (stains := cohort.stains_with(kind))
     ]
