@@ -15,6 +15,7 @@ from histosurv import bundled
 from histosurv.errors import HistosurvError
 from histosurv.inference.cells import detect_cells
 from histosurv.inference.regions import map_regions
+from histosurv.models import engine
 from histosurv.models.card import find_model, read_card
 from histosurv.models.engine import load_model
 from histosurv.training.dataset import read_dataset
@@ -52,6 +53,19 @@ def test_the_tuned_path_agrees_with_float32_and_the_drawing(device):
     assert np.abs(offset).max() < 1
     tumor = truth.tumor[8::16, 8::16]
     assert ((regions[: len(tumor), : tumor.shape[1]] == 1) == tumor).mean() > 0.9
+
+
+def test_padding_to_a_gpus_few_shapes_moves_no_logit():
+    model, shapes = load_model(find_model("cells"), "cpu", "float32"), []
+
+    def run(batch):
+        shapes.append(batch.shape)
+        return model.forward(batch[0])[None]
+
+    pixels = section().pixels[200:424, 200:488]
+    found, expected = engine._in_few_shapes(run, 2, pixels), model.forward(pixels)
+    assert (shapes, found.shape) == ([(1, 512, 512, 3)], expected.shape)
+    assert found[:, :-64, :-64] == pytest.approx(expected[:, :-64, :-64], abs=1e-3)
 
 
 def test_half_precision_does_not_overflow():

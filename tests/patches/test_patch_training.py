@@ -26,6 +26,7 @@ from histosurv.training.batches import Batches
 from histosurv.training.dataset import Dataset, Example, read_dataset
 from histosurv.training.patch_examples import cut_spots, find_spots
 from histosurv.training.patch_setup import settle
+from histosurv.training.patch_task import PatchTask
 from histosurv.training.recipe import read_recipe
 from histosurv.training.train import first_network
 
@@ -95,6 +96,35 @@ def test_compare_trains_heads_on_a_local_backbone_and_ranks_on_validation(
     assert all(
         torch.equal(kept[f"encoder.{k}"].half(), w.half()) for k, w in weights.items() if "fc." not in k
     )
+
+
+def test_a_doubted_label_is_left_out_of_training_alone(data, recipe):
+    dataset = read_dataset(data)
+    splits = {
+        name: [replace(one, patient=one.image.stem[-1]) for one in split]
+        for name, split in dataset.splits.items()
+    }
+    dataset, doubted = replace(dataset, splits=splits), {"leave_out": {"red": ["0", "3"]}}
+    _, (settled,) = settle(read_recipe(recipe, {"sources": {"colours": doubted}}), [dataset])
+    gone = {one.image.stem for one in splits["train"]} - {one.image.stem for one in settled.splits["train"]}
+    assert gone == {"train-red-0", "train-red-3"}
+    assert settled.splits["test"] == dataset.splits["test"]
+
+
+def test_blended_patches_have_labels_blended_in_the_same_shares(recipe):
+    """Answering with the share of each colour then leaves nothing to learn."""
+    task, answers = PatchTask(read_recipe(recipe, {"mix": 1})), []
+
+    class Shares(torch.nn.Module):
+        def forward(self, pixels):
+            answers.append((pixels[:, 0, 0] + 1e-6).log().requires_grad_())
+            return answers[-1]
+
+    torch.manual_seed(0)
+    for _ in range(5):
+        task.loss(Shares(), 255 * torch.eye(3, dtype=torch.uint8)[:, None, None], torch.arange(3)).backward()
+        assert answers[-1].grad.abs().max() < 1 / 255
+    assert min(answer.softmax(1).max() for answer in answers) < 0.9
 
 
 @pytest.mark.parametrize(

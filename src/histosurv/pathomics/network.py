@@ -35,7 +35,7 @@ _CUT_AT_ONCE = 64
 def for_outcomes(recipe: Recipe) -> Recipe:
     """Any patch recipe serves: its classes become the two labels."""
     model = recipe.model.model_copy(update={"classes": ["event_free", "event"], "roles": {}})
-    return recipe.model_copy(update={"model": model, "class_weights": {}, "labels": {}})
+    return recipe.model_copy(update={"model": model, "class_weights": {}, "labels": {}, "teacher": None})
 
 
 def _cut(slide: Tissue, boxes: np.ndarray, model: Description) -> np.ndarray:

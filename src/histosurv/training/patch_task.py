@@ -124,7 +124,9 @@ class PatchTask:
         other = 0.0
         if network.training and recipe.mix and torch.rand(()) < recipe.mix:
             other = float(_BLENDS.sample())
-            pixels = pixels.float().lerp(pixels.roll(1, 0).float(), other).round().to(pixels.dtype)
+            blend = pixels.float().lerp(pixels.roll(1, 0).float(), other)
+            # A frozen encoder's head is given embeddings, not bytes.
+            pixels = blend if pixels.is_floating_point() else blend.round().to(pixels.dtype)
         logits = network(pixels).float()
         loss = hard(logits, labels).lerp(hard(logits, labels.roll(1)), other)
         if not self.teacher:

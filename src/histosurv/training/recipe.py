@@ -100,8 +100,8 @@ class Recipe(Optimiser):
         taught = self.teacher or self.tutor
         if taught and self.objective != "standard":
             raise ValueError("only models of the `standard` objective can have a `teacher` or `tutor`")
-        if self.patches.frozen_views and (taught or self.mix):
-            raise ValueError("with `patches.frozen_views`, there can be no `teacher`, `tutor` or `mix`")
+        if self.patches.frozen_views and taught:
+            raise ValueError("with `patches.frozen_views`, there can be no `teacher` or `tutor`")
         return self
 
     def for_tutor(self) -> "Recipe | None":
