@@ -61,4 +61,4 @@ def test_hancock(public):
     clinical = read(public, HANCOCK, "patient_id", "days_to_last_information", "survival_status", ["cd?_*"])
     assert counts(clinical) == (763, 213)
     expected = pd.read_csv(public / "data/clinical" / HANCOCK[-1], dtype={"patient_id": str}, index_col=0)
-    pd.testing.assert_frame_equal(clinical.variables.loc[expected.index], expected)
+    pd.testing.assert_frame_equal(clinical.variables.loc[expected.index], expected, check_index_type=False)

@@ -112,7 +112,7 @@ def _orientations(core_map: CoreMap, verdicts: dict[str, str], width: int) -> Im
         "The map as each tma_orientation lays it on the scan. Its first row is orange, and controls are blue."
     )
     pen.text((16, 10), title, _INK, _font(20))
-    places = table[["column", "row"]].to_numpy(float)
+    places = table[["column", "row"]].to_numpy(float, copy=True)
     places -= (places.min(axis=0) + places.max(axis=0)) / 2
     step = (side - 90) / (2 * places.max() + 1)
     first = np.where(table["row"] == table["row"].min(), "#e69f00", "#aab2bb")
