@@ -31,7 +31,7 @@ def chapter(cohort: CohortFiles, figures: FigureFolder) -> Section | None:
 def methods(cohort: CohortFiles) -> list[str]:
     if not any(model.gallery and model.has_grad_cam for model in _read(cohort).models):
         return []
-    return ["Grad-CAM was drawn from the patch network's last feature map, in float32."]
+    return ["Grad-CAM was drawn from the patch network's last feature map."]
 
 
 def _read(cohort: CohortFiles) -> Explanations:
