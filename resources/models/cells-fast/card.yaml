@@ -42,18 +42,19 @@ data:
 - name: resnet18.tv_in1k
   credit: torchvision (ImageNet-1k)
   licence: BSD-3-Clause
+learned_test_of: []
 measured:
   brca-m2c:
     f1_any: 0.866
-    f1_lymphocyte: 0.627
-    froc: 0.448
-    count_ratio_lymphocyte: 1.202
-    f1_tumor: 0.817
-    f1_stromal: 0.561
+    f1_lymphocyte: 0.629
+    froc: 0.452
+    count_ratio_lymphocyte: 1.191
+    f1_tumor: 0.816
+    f1_stromal: 0.562
   consep:
-    f1_any: 0.724
-    f1_lymphocyte: 0.658
-    froc: 0.398
+    f1_any: 0.725
+    f1_lymphocyte: 0.659
+    froc: 0.394
     count_ratio_lymphocyte: 0.64
     f1_tumor: 0.661
-    f1_stromal: 0.566
+    f1_stromal: 0.567

@@ -24,6 +24,8 @@ Forward = Callable[[np.ndarray], np.ndarray]
 # The pixels of a batch of patches: what a core's cache holds, what several cores share, what fills a GPU.
 _ONE_CORE_PX, _ALL_CORES_PX, _CUDA_PX = 100_000, 800_000, 13_000_000
 WINDOW_PX = 1024
+# Less of a large window is halo, and the shipped kind of network needs little memory for it.
+_LIGHT_WINDOW_PX = 1536
 # Starting the kernels of a small window would take a GPU longer than running them.
 _CUDA_INPUT_PX = 2048
 # cuDNN plans anew for every shape, so a GPU is given few.
@@ -55,7 +57,9 @@ def load_model(folder: Path, device: Device, precision: Precision | None = None)
     if card.task == "patches":
         return Model(card, run, batch_size(card, device, one_core=precision == "int8"))
     if device == "cpu":
-        return Model(card, lambda pixels: run(pixels[None])[0])
+        light = (card.architecture.kind, precision) == ("pyramid", "int8")
+        window_px = _LIGHT_WINDOW_PX if light else WINDOW_PX
+        return Model(card, lambda pixels: run(pixels[None])[0], window_px=window_px)
     window_px = max(_CUDA_INPUT_PX - 2 * card.halo_px - 64, WINDOW_PX)
     return Model(card, partial(_in_few_shapes, run, card.architecture.stride), window_px=window_px)
 
