@@ -9,10 +9,12 @@ import zipfile
 
 import pandas as pd
 import pytest
-from projects import HISTOSURV, configure, histosurv, run_here, slide_table, stored
+from projects import HISTOSURV, configure, histosurv, run_here, set_row, slide_table, stored
+from slide_files import write_tiff
 
 from histosurv import bundled
 from histosurv.demo.cohort import write_demo
+from histosurv.demo.microarray import draw_microarray
 from histosurv.errors import HistosurvError
 
 
@@ -76,15 +78,36 @@ def slurm(*command):
     return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
 
 
+def add_the_other_rules(project):
+    """A small demo has no microarray, training or signature."""
+    array = draw_microarray([f"sim-{number:02}" for number in range(1, 15)], [0.3] * 14)
+    write_tiff(project / "array.tif", array.pixels)
+    array.core_map.to_csv(project / "map.csv", index=False)
+    array.write_outlines(project / "array.geojson")
+    set_row(project, "array", path="array.tif", stain="CD3", training_labels="array.geojson")
+    set_row(project, "array", tma_map="map.csv", tma_orientation="top-left")
+    model = {"mpp": 0.5, "max_mpp": 1.0, "patch_px": 64, "architecture": {"stages": 2}}
+    trained = {"recipe": "ihc-tissue", "set": {"pretrained": None, "model": model, "steps": 4, "batch": 8}}
+    configure(
+        project,
+        analyses=["til", "ratios", "pathomics"],
+        models={"patches": {"HE": "patch-tissue", "CD3": trained}},
+        pathomics={"source": "model"},
+    )
+
+
 @pytest.mark.slurm
 def test_on_slurm_with_a_cancelled_job_the_results_are_the_local_ones(tmp_path):
     if not (os.environ.get("HISTOSURV_SLURM") and shutil.which("sbatch")):
         pytest.skip("set HISTOSURV_SLURM=1 where jobs may be submitted and see pytest's temporary folder")
-    project = tmp_path / "cluster"
-    write_demo(project, int(os.environ.get("HISTOSURV_SLURM_PATIENTS", 4)))
+    project = tmp_path / "cluster" / "study"
+    write_demo(project, int(os.environ.get("HISTOSURV_SLURM_PATIENTS", 2)))
     configure(project, device="cpu", shards=2)
-    local = shutil.copytree(project, tmp_path / "local")
-    run_here(local)
+    if not (project / "array-map.csv").exists():
+        add_the_other_rules(project)
+    # A trained model's card names the project's folder.
+    local = shutil.copytree(project, tmp_path / "local" / project.name)
+    assert {"train", "dearray", "signature"} <= set(run_here(local))
 
     with subprocess.Popen([*HISTOSURV, "run", project, "--profile", "slurm"]) as running:
         cancelled = None
