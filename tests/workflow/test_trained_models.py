@@ -84,6 +84,30 @@ def test_outlines_fine_tune_the_model_and_every_slide_is_scored_again(tmp_path):
     assert (planned(root).train, planned(root).shards, planned(root).tile) == ([0], [[0, 1, 2, 3]], [])
 
 
+def test_marked_cells_fine_tune_the_cell_model(tmp_path):
+    """The marks call the drawn lymphocytes tumour, so only a model that learned from them can agree."""
+    root = make_project(tmp_path, "abc")
+    for seed, name in enumerate("ab"):
+        points = section(448, 512, 1500 + 1000 * seed, seed).lymphocytes.tolist()
+        marks = {
+            "type": "Feature",
+            "geometry": {"type": "MultiPoint", "coordinates": points},
+            "properties": {"objectType": "annotation", "classification": {"name": "Tumor"}},
+        }
+        (root / f"{name}.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [marks]}))
+        set_row(root, name, training_labels=f"{name}.geojson")
+    changes = {"steps": 20, "checks": 1, "crop_px": 64, "batch": 8, "learning_rate": 0.005, "blend": 1}
+    changes["refit"] = False
+    configure(root, models={"cells": {"recipe": "adapt-cells", "set": changes}})
+
+    run_to_tables(root)
+
+    adaptation = json.loads((root / "results/models/cells/adaptation.json").read_text())
+    (compared,) = adaptation["datasets"].values()
+    assert compared["before"]["marked_accuracy"] < 0.3 < 0.7 < compared["after"]["marked_accuracy"]
+    assert slide_table(root).loc["c", "lymphocytes"] < 0.3 * len(section(448, 512, 3500, 2).lymphocytes)
+
+
 @pytest.mark.parametrize(
     ("models", "said"),
     [
