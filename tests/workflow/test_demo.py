@@ -16,6 +16,7 @@ from histosurv import bundled
 from histosurv.demo.cohort import write_demo
 from histosurv.demo.microarray import draw_microarray
 from histosurv.errors import HistosurvError
+from histosurv.runs.check import check_project
 
 
 def test_the_demo_runs_from_a_wheel_and_finds_what_was_drawn(tmp_path):
@@ -53,6 +54,17 @@ def test_the_demo_runs_from_a_wheel_and_finds_what_was_drawn(tmp_path):
     before = {path: path.stat().st_mtime_ns for path in results.rglob("*")}
     assert "Nothing to do" in histosurv("run", "demo", **elsewhere).stdout
     assert {path: path.stat().st_mtime_ns for path in results.rglob("*")} == before
+
+
+def test_the_smallest_full_demo_has_enough_labels_for_its_signature(tmp_path, monkeypatch):
+    monkeypatch.setattr("histosurv.demo.cohort._SHAPE", (320, 384))
+    monkeypatch.setattr("histosurv.demo.cohort._MOST_CORES", 1)
+    monkeypatch.setattr("histosurv.demo.cohort._HAZARD_RATIO_PER_DOUBLING", 1)
+    write_demo(tmp_path, 30)
+    lines = []
+    check_project(tmp_path, lines.append)
+    assert "horizon_years" in (tmp_path / "config.yaml").read_text().split("pathomics:")[1]
+    assert any("had the event" in line for line in lines)
 
 
 def test_the_demo_writes_into_no_folder_of_other_things(tmp_path):

@@ -11,6 +11,7 @@ from histosurv.demo.drawing import MPP, draw_section
 from histosurv.demo.microarray import draw_microarray
 from histosurv.errors import HistosurvError
 from histosurv.new_project import SHEET, config_text
+from histosurv.pathomics.settings import PathomicsSettings
 from histosurv.tables.write import write_csv
 
 _SHAPE = (1280, 1536)
@@ -67,11 +68,20 @@ def write_demo(folder: Path, patients: int) -> None:
         more = {"analyses": "til, ratios, pathomics", "models": _IHC_MODEL}
     write_csv(sheet, folder / SHEET)
     write_csv(truth, folder / "truth.csv")
-    write_csv(_follow_up(ids, drawn, rng), folder / "clinical.csv")
+    follow_up = _follow_up(ids, drawn, rng)
+    write_csv(follow_up, folder / "clinical.csv")
     text = config_text(["clinical.csv"], outcome, ["age"], True, **more)
     if more:
         text += f"  # Without this list, every ratio of every stain is tested.\n  markers: [{_MARKERS}]\n"
+        text += _horizon(follow_up["time_days"] / 365.25)
     (folder / CONFIG).write_text(text, "utf-8")
+
+
+def _horizon(years: pd.Series) -> str:
+    """The signature needs survivors in every fold, and a small cohort may have too few at the usual time."""
+    if (years > PathomicsSettings().horizon_years).sum() >= _FULL_FROM // 2:
+        return ""
+    return f"\npathomics:\n  horizon_years: {years.median():.2f}\n"
 
 
 def _write_microarray(folder: Path, ids: list[str], density: np.ndarray) -> tuple[dict[str, str], pd.Series]:
