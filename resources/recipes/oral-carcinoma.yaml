@@ -14,7 +14,7 @@ pretrained_credit: {name: resnet18.tv_in1k, credit: torchvision (ImageNet-1k), l
 sources:
   oral-oscc: {credit: Rahman et al. 2020, licence: CC BY 4.0}
 frozen: [encoder.conv1, encoder.bn1, encoder.layer1]
-steps: 420
+steps: 1000
 batch: 16
 learning_rate: 0.0004
 head_factor: 10

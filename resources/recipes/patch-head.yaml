@@ -5,6 +5,8 @@ model:
   architecture: {stages: 4}
   limits: Learned from colon H&E alone.
 frozen: []
+mix: 0
+stain_jitter: 0.8
 steps: 2000
 batch: 256
 learning_rate: 0.001
