@@ -5,12 +5,17 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from measuring import HISTOSURV, job_costs, measure, one_slide_project
 from mosaic import SCANS, write_scan
+
+from histosurv.cores import usable_cores
+from histosurv.models.card import find_model
+from histosurv.models.engine import load_model
 
 _TILE_PX, _BATCH, _BATCHES = 256, 8, 10
 
@@ -37,6 +42,17 @@ def full_network_rate(path: Path) -> float:
     return _BATCH * (_TILE_PX * 0.5 / 1000) ** 2 / statistics.median(map(run, range(_BATCHES)))
 
 
+def bare_network_rate(name: str) -> float:
+    """mm²/s of a network alone, on all cores, with no halo and nothing to decode."""
+    model, cores = load_model(find_model(name), "cpu"), usable_cores()
+    pixels = np.random.default_rng(0).integers(0, 256, (model.window_px, model.window_px, 3), np.uint8)
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(model.forward, [pixels] * cores))
+        start = time.perf_counter()
+        windows = len(list(pool.map(model.forward, [pixels] * 4 * cores)))
+    return windows * (model.window_px * model.card.mpp / 1000) ** 2 / (time.perf_counter() - start)
+
+
 def run_ours(slide: Path, cells: str, repeats: int, full_rate: float) -> pd.Series:
     seconds = []
     for repeat in range(repeats):
@@ -61,6 +77,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--same-networks", action="store_true", help="also time plain_way.py")
     given = parser.parse_args()
+    for name in ["tissue", *given.cells]:
+        print(f"The network of {name} alone: {bare_network_rate(name):.2f} mm²/s")
     with tempfile.TemporaryDirectory() as scratch:
         for scan in given.scans:
             slide = write_scan(Path(scratch) / scan, given.data, scan, given.mm2)
