@@ -141,9 +141,9 @@ def in_batches(network: "Callable[[torch.Tensor], torch.Tensor]", device: Device
                     raise
                 most = min(most, len(batch)) // 2
         output = output.float().contiguous().to("cpu", non_blocking=True)
-        return output, torch.cuda.current_stream().record_event(
-            torch.cuda.Event(blocking=True)
-        ) if gpu else None
+        if not gpu:
+            return output, None
+        return output, torch.cuda.current_stream().record_event(torch.cuda.Event(blocking=True))
 
     def forward(pixels: np.ndarray) -> np.ndarray:
         batch = torch.empty(pixels.shape, dtype=getattr(torch, pixels.dtype.name), pin_memory=gpu)

@@ -13,6 +13,7 @@ import zarr
 
 from histosurv.settings import Section
 from histosurv.slides.codec import JpegCodec
+from histosurv.slides.jpegs import decode_reduced
 from histosurv.slides.scale import wants_finer
 from histosurv.slides.shards import ShardReader, ShardWriter
 from histosurv.slides.slide import WHITE
@@ -134,12 +135,12 @@ class Store(ExitStack):
             range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
         ):
             if data := self.chunks.get(row, column):
-                paste(pixels, self._decode(data, height, width), row * height - top, column * width - left)
+                paste(pixels, self._decode(data, shrink), row * height - top, column * width - left)
         return pixels
 
-    def _decode(self, data: bytes, height: int, width: int) -> np.ndarray:
+    def _decode(self, data: bytes, shrink: int) -> np.ndarray:
         try:
-            return simplejpeg.decode_jpeg(data, min_height=height, min_width=width)
+            return decode_reduced(data, shrink)
         except ValueError as error:
             raise OSError(f"{self.folder} is damaged. Delete it, and it is made again.") from error
 
