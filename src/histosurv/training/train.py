@@ -134,11 +134,12 @@ def finish_model(folder: Path, batches: Batches, datasets: Sequence[Dataset]) ->
     calibration = (batches[number][0] for number in range(-(-_CALIBRATION_CROPS // batches.recipe.batch)))
     if card.task == "patches":
         precision = choose_precision(folder, batches, calibration)
-    elif suits_int8(network := load_network(folder, card)):
-        write_int8(network, card, calibration, folder / INT8)
-        precision = "int8"
     else:
-        precision = "float32"
+        network = load_network(folder, card)
+        # The other kinds are mostly convolutions, even where they have some layer norm.
+        precision = "int8" if card.architecture.kind != "pyramid" or suits_int8(network) else "float32"
+        if precision == "int8":
+            write_int8(network, card, calibration, folder / INT8)
     card = card.model_copy(update={"precision": precision})
     write_card(folder, card)
     model = load_model(folder, "cpu")
