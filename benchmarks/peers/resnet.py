@@ -68,7 +68,7 @@ def _labelled_patches(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     return np.stack(patches), counts.to_numpy().argmax(axis=1)
 
 
-def _fit_head(embeddings: "torch.Tensor", labels: np.ndarray) -> "dict[str, torch.Tensor]":
+def _fit_head(embeddings: torch.Tensor, labels: np.ndarray) -> dict[str, torch.Tensor]:
     """Ridge regression in closed form, which needs no scikit-learn on a bare GPU machine."""
     import torch
 

@@ -3,14 +3,12 @@
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from histosurv.errors import HistosurvError
-
-S = TypeVar("S", bound="Section")
 
 
 class Section(BaseModel):
@@ -62,7 +60,7 @@ def read_yaml(path: Path) -> Any:
         raise HistosurvError(f"{path} is not valid YAML: {error}") from None
 
 
-def load_yaml(model: type[S], path: Path, overrides: dict[str, Any] | None = None) -> S:
+def load_yaml[S: Section](model: type[S], path: Path, overrides: dict[str, Any] | None = None) -> S:
     """Read a YAML (or JSON) file as `model`, with every problem in one error."""
     values = read_yaml(path)
     try:

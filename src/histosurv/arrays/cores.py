@@ -46,7 +46,7 @@ def read_cores(folder: Path) -> pd.DataFrame:
     return cores
 
 
-def paint_cores(cores: pd.DataFrame, facts: "Facts", shape: tuple[int, int]) -> np.ndarray:
+def paint_cores(cores: pd.DataFrame, facts: Facts, shape: tuple[int, int]) -> np.ndarray:
     """For each map cell, the row of its core, or -1. Where two cores reach, the nearer rim has it."""
     cell = facts.cell_px * facts.reduction
     reaches = cores["reach"] if "reach" in cores else cores["radius"] * USUAL_REACH

@@ -38,7 +38,7 @@ class Fit:
     strays: float
     log_odds: float
 
-    def conflicts(self, other: "Fit") -> bool:
+    def conflicts(self, other: Fit) -> bool:
         both = (self.positions >= 0) & (other.positions >= 0)
         return bool((self.positions != other.positions)[both].any())
 

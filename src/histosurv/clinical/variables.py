@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ MAX_CODES = 10
 FEWEST_STEPS = 5
 MAX_UNASKED_LEVELS = 20
 _MISSING_CODES = (999, 9999, 99999, -99, -999, -9999)
-
-T = TypeVar("T")
 
 
 def read_variable(
@@ -54,7 +51,7 @@ def read_variable(
     return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), order)
 
 
-def _setting(by_column: Mapping[str, T], name: str) -> T | None:
+def _setting[T](by_column: Mapping[str, T], name: str) -> T | None:
     """A column's own entry, or else that of a pattern."""
     if name in by_column:
         return by_column[name]

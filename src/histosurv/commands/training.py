@@ -18,7 +18,7 @@ Changes = Annotated[
 
 
 @contextmanager
-def progress_bar(steps: int) -> Iterator["OnStep"]:
+def progress_bar(steps: int) -> Iterator[OnStep]:
     from tqdm import tqdm
 
     with tqdm(total=steps, unit="step", mininterval=2) as bar:

@@ -74,7 +74,7 @@ def scatter(where: np.ndarray, spacing: int, share: float, rng: np.random.Genera
 def ellipse(
     canvas: np.ndarray,
     centre: np.ndarray,
-    size: "tuple[float, float] | np.ndarray",
+    size: tuple[float, float] | np.ndarray,
     angle: float,
     level: float,
 ) -> None:

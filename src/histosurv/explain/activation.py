@@ -58,6 +58,6 @@ def _from_activations(folder: Path, card: Card) -> Explainer | None:
 
     def explain(pixels: np.ndarray, classes: Sequence[int]) -> np.ndarray:
         heats = np.einsum("nchw,nc->nhw", session.run(None, {"pixels": pixels})[1], slopes[list(classes)])
-        return np.stack(list(map(spread_over, pixels, heats.clip(min=0))))
+        return np.stack(list(map(spread_over, pixels, heats.clip(min=0), strict=True)))
 
     return explain

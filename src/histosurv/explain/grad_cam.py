@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     import torch
 
 
-def grad_cam(
-    network: "torch.nn.Module", pixels: np.ndarray, classes: Sequence[int] | np.ndarray
-) -> np.ndarray:
+def grad_cam(network: torch.nn.Module, pixels: np.ndarray, classes: Sequence[int] | np.ndarray) -> np.ndarray:
     """(n, height, width) from 0 to 1: what speaks for each patch's class, in a float32 network in `eval`."""
     import torch
     from torch import nn
@@ -48,7 +46,7 @@ def spread_over(patch: np.ndarray, heat: np.ndarray) -> np.ndarray:
     return cv2.resize(heat / max(heat.max(), 1e-30), patch.shape[1::-1]).clip(0, 1)
 
 
-def _heat(score: "torch.Tensor", outputs: "list[torch.Tensor]") -> np.ndarray:
+def _heat(score: torch.Tensor, outputs: list[torch.Tensor]) -> np.ndarray:
     """From the last map that bears on the score. Of a transformer's last tokens, only the class's does."""
     import torch
 
@@ -63,7 +61,7 @@ def _heat(score: "torch.Tensor", outputs: "list[torch.Tensor]") -> np.ndarray:
     raise HistosurvError("This network has no feature map from which Grad-CAM could be drawn.")
 
 
-def _as_map(tensor: "torch.Tensor") -> "torch.Tensor | None":
+def _as_map(tensor: torch.Tensor) -> torch.Tensor | None:
     """(side, side, channels), whether it came with channels first, last, or as tokens after a class token."""
     match tensor.shape:
         case (1, _, height, width) if height == width > 1:

@@ -44,7 +44,7 @@ class FieldGrid:
         """The numbers of the fields that are over half tissue. What lies beyond the scan is glass."""
         return np.flatnonzero(2 * self.area(tissue) > self.side**2)
 
-    def boxes(self, numbers: np.ndarray, facts: "Facts") -> np.ndarray:
+    def boxes(self, numbers: np.ndarray, facts: Facts) -> np.ndarray:
         """Left, top, right and bottom in level-0 pixels."""
         row, column = np.divmod(numbers, self.columns)
         corner = np.column_stack([column, row]) * self.side + (self.left, self.top)

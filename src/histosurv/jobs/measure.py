@@ -54,7 +54,7 @@ def _measure_one(root: str, run_name: str, index: int) -> None:
     confirm = partial(inputs.confirm, [slide.annotations] if slide.annotations else [])
     try:
         run.make(ledger, steps.measure, partial(_build, inputs, slide, steps, ledger), confirm)
-    except (OSError, MemoryError, HistosurvError):
+    except OSError, MemoryError, HistosurvError:
         raise
     except Exception as error:  # noqa: BLE001 - our own fault on one slide must not cost the cohort its report
         traceback.print_exc()

@@ -1,14 +1,12 @@
 """Tasks through Dask: on an existing scheduler if the project names one, else on this machine."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from histosurv.jobs.start import collect_less
 
-T = TypeVar("T")
 
-
-def spread(
+def spread[T](
     tasks: Sequence[Callable[[], T]],
     address: str | None,
     workers: int,

@@ -50,7 +50,7 @@ def _guarded(job: Job) -> None:
         make_store(job)
     except MemoryError:
         signal.raise_signal(signal.SIGKILL)
-    except (OSError, HistosurvError):
+    except OSError, HistosurvError:
         traceback.print_exc()
         sys.exit(_MACHINE_FAULT)
 

@@ -36,7 +36,7 @@ class _Part:
     source: SlideRow
     """With the part's own patient."""
     row: dict[str, Any]
-    sums: "sums.Sums | None" = None
+    sums: sums.Sums | None = None
     trouble: str = ""
     """Why it has no sums."""
 
@@ -46,7 +46,7 @@ def cohort_tables(
     measured: Mapping[str, Path | Unmeasured],
     patients: Sequence[str],
     roles: columns.Roles,
-    config: "Config",
+    config: Config,
 ) -> dict[str, pd.DataFrame]:
     """By file name. `measured` has each slide's folder of measures, or why it has none."""
     slides, cores, parts = [], [], {}
@@ -127,7 +127,7 @@ def _choose(parts: Sequence[_Part]) -> None:
         part.row.update(pooled=not why, pool_note=why)
 
 
-def _pool(parts: Sequence[_Part], config: "Config") -> dict[str, Any]:
+def _pool(parts: Sequence[_Part], config: Config) -> dict[str, Any]:
     """One patient's measures in one stain."""
     if any(part.row["pool_note"] == _WAITING for part in parts):
         return _empty("one of the patient's slides is unfinished")
@@ -163,7 +163,7 @@ def _widen(
     by_stain: Mapping[tuple[str, str], dict[str, Any]],
     patients: Sequence[str],
     roles: columns.Roles,
-    config: "Config",
+    config: Config,
 ) -> pd.DataFrame:
     blocks = [pd.DataFrame({"patient_id": patients}, dtype="str")]
     for stain in columns.in_order(roles):

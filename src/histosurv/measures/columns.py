@@ -130,7 +130,7 @@ def in_order(stains: Collection[str]) -> list[str]:
     return sorted(stains, key=suffix)
 
 
-def patient_columns(config: "Config", roles: Roles) -> list[str]:
+def patient_columns(config: Config, roles: Roles) -> list[str]:
     """The columns of cohort/patients, but for the signature's."""
     return ["patient_id"] + [
         name + suffix(stain)

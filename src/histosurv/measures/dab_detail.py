@@ -22,7 +22,7 @@ def write_detail(store: Store, dab: Dab, cells: np.ndarray | None, usable: np.nd
     corner = np.clip(middle - side // 2, 0, np.maximum(np.array(weight.shape) - side, 0)) * store.cell_px
     with store:
         end = np.minimum(corner + side * store.cell_px, store.shape)
-        rows, columns = map(slice, corner.tolist(), end.tolist())
+        rows, columns = map(slice, corner.tolist(), end.tolist(), strict=True)
         scanned = store.read(rows, columns)
     marked = scanned.copy()
     positive = deconvolve(scanned, dab.glass, dab.threshold)[1]

@@ -37,8 +37,8 @@ _SCORE_COLUMNS = {
 
 
 def measure_fields(
-    store: "Store",
-    compartments: "Compartments",
+    store: Store,
+    compartments: Compartments,
     cells: pd.DataFrame,
     learned: Path | None,
     til: TilSettings,
@@ -70,7 +70,7 @@ def measure_fields(
 def score_fields(
     grid: FieldGrid,
     tissue: np.ndarray,
-    compartments: "Compartments",
+    compartments: Compartments,
     lymphocytes: np.ndarray,
     cell_um: float,
     settings: TilSettings,

@@ -58,7 +58,7 @@ def measure_slide(
     predictions: Predictions,
     annotations: Annotations | None,
     array: Path | None,
-    config: "Config",
+    config: Config,
     folder: Path,
 ) -> None:
     """`array` is the folder of a microarray's cores."""
@@ -140,7 +140,7 @@ def _add_predictions(
     return layers, pd.concat(filled) if filled else pd.DataFrame({"x": [], "y": [], "class": []})
 
 
-def _measured(sums: Sums, lacking: dict[str, str], config: "Config") -> Measured:
+def _measured(sums: Sums, lacking: dict[str, str], config: Config) -> Measured:
     row = score(sums, config.til, config.ratios)
     if not sums.measured_mm2:
         why = "all the tissue is excluded" if sums.tissue_mm2 else "no tissue was found"
@@ -149,7 +149,7 @@ def _measured(sums: Sums, lacking: dict[str, str], config: "Config") -> Measured
 
 
 def _measure_array(
-    store: Store, layers: Layers, array: Path, lacking: dict[str, str], config: "Config"
+    store: Store, layers: Layers, array: Path, lacking: dict[str, str], config: Config
 ) -> tuple[Compartments, Measured, list[Measured]]:
     """The slide's own row has no measures, as they would mix patients."""
     table = read_cores(array)

@@ -32,7 +32,7 @@ class Tally:
     band_lymphocytes: list[int] = field(default_factory=list)
 
 
-def count(compartments: "Compartments", lymphocytes: np.ndarray, cell_um: float) -> Tally:
+def count(compartments: Compartments, lymphocytes: np.ndarray, cell_um: float) -> Tally:
     """`lymphocytes` has a row for each: the row and column of its map cell."""
     cell_mm2 = cell_um**2 / 1e6
     where, bands = tuple(lymphocytes.T), compartments.bands

@@ -141,7 +141,7 @@ class Description(Section):
         return defaults | values | {"architecture": shape}
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> "Description":
+    def _is_consistent(self) -> Description:
         shape, patches = self.architecture, self.task == "patches"
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("`classes` names a class twice")

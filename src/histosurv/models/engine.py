@@ -80,7 +80,7 @@ def batch_size(card: Card, device: Device, one_core: bool) -> int:
     return max(pixels // card.input_px**2, 1)
 
 
-def open_session(path: Path | bytes) -> "onnxruntime.InferenceSession":
+def open_session(path: Path | bytes) -> onnxruntime.InferenceSession:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -118,7 +118,7 @@ def _torch(folder: Path, card: Card, device: Device, precision: Precision) -> Fo
     return in_batches(network, device)
 
 
-def in_batches(network: "Callable[[torch.Tensor], torch.Tensor]", device: Device) -> Forward:
+def in_batches(network: Callable[[torch.Tensor], torch.Tensor], device: Device) -> Forward:
     """One thread computes, while the callers decode. A batch that the GPU cannot hold is halved.
 
     With pinned memory that thread never waits for the GPU, and it alone needs cuDNN's plans.
@@ -128,7 +128,7 @@ def in_batches(network: "Callable[[torch.Tensor], torch.Tensor]", device: Device
     computer, most, gpu = ThreadPoolExecutor(1), 2**31, device == "cuda"
 
     @torch.inference_mode()
-    def start(batch: torch.Tensor) -> tuple[torch.Tensor, "torch.cuda.Event | None"]:
+    def start(batch: torch.Tensor) -> tuple[torch.Tensor, torch.cuda.Event | None]:
         nonlocal most
         while True:
             try:

@@ -39,7 +39,7 @@ class Bag:
         return cls(size, mean, ((embeddings[rows] - mean) / np.sqrt(len(rows))).astype(np.float32))
 
     @classmethod
-    def joined(cls, bags: Sequence["Bag"]) -> "Bag":
+    def joined(cls, bags: Sequence[Bag]) -> Bag:
         if len(bags) == 1:
             return bags[0]
         size = sum(bag.size for bag in bags)

@@ -67,7 +67,7 @@ class Crossed:
     models: Sequence[Any]
 
     @classmethod
-    def learn(cls, learner: Learner, division: Division) -> "Crossed":
+    def learn(cls, learner: Learner, division: Division) -> Crossed:
         parts = {patient: number for number, part in enumerate(division.parts) for patient in part}
         return cls(parts, learner.learn(division))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from histosurv.pathomics.settings import PathomicsSettings
 from histosurv.pathomics.squares import Region
 from histosurv.slides.store import Store
 
-T = TypeVar("T")
 Spread = Callable[[Sequence[Callable[[], Any]]], Sequence[Any]]
 """Runs tasks, perhaps on other machines, and returns their results in order."""
 
@@ -96,7 +95,7 @@ class Tissue:
         return {patient: one.boxes for patient, one in self._by_patient(boxes, owners, boxes).items()}
 
 
-def by_patient(slides: Iterable[Mapping[str, T]]) -> dict[str, list[T]]:
+def by_patient[T](slides: Iterable[Mapping[str, T]]) -> dict[str, list[T]]:
     """What each slide gave for each of its patients, gathered under the patient."""
     gathered = defaultdict(list)
     for slide in slides:

@@ -35,7 +35,7 @@ class Column:
     cells: Sequence[str]
     numeric: bool = False
 
-    def only(self, shown: Iterable[bool]) -> "Column":
+    def only(self, shown: Iterable[bool]) -> Column:
         """Blank in the other rows, where a value would be repeated."""
         return replace(
             self, cells=[cell if show else "" for cell, show in zip(self.cells, shown, strict=True)]
@@ -103,7 +103,7 @@ class Calculator:
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     folder: str = ""
     """Keeps this section's table files apart from those of the same name in another."""
 

@@ -64,7 +64,7 @@ class Ledger:
     def stored(self, step: Step) -> Done | None:
         try:
             return Done.model_validate_json((self.results / step.folder / DONE).read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return None
 
     def parts(self, step: Step) -> dict[str, str] | None:

@@ -129,7 +129,7 @@ class Run:
                 last.plan.inputs.slides[index].model_dump_json(): why
                 for index, why in last.unfinished().items()
             }
-        except (FileNotFoundError, ValidationError):  # the plan may be of another release
+        except FileNotFoundError, ValidationError:  # the plan may be of another release
             return {}
         return {
             index: why

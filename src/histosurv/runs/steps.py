@@ -36,7 +36,7 @@ class Step:
     """Under `results/`."""
     parts: dict[str, Any]
     """Its settings and small inputs, under the names by which `status` reports a change."""
-    upstream: list["Step"] = field(default_factory=list)
+    upstream: list[Step] = field(default_factory=list)
     reads: str | None = None
     """The one file of each upstream result that matters, where the others do not."""
 

@@ -19,7 +19,7 @@ class PlannedRecipe(Section):
     """The content of the models that it starts from, whose paths must be no part of a key."""
 
     @classmethod
-    def read(cls, name: str, changes: dict[str, Any], root: Path) -> "PlannedRecipe":
+    def read(cls, name: str, changes: dict[str, Any], root: Path) -> PlannedRecipe:
         recipe = read_recipe(name, changes, root)
         folders = {key: Path(path) for key in _FOLDERS if (path := getattr(recipe, key))}
         sources = {
@@ -39,7 +39,7 @@ class Training(Section):
     fingerprints: list[str]
 
     @classmethod
-    def read(cls, wanted: Trained, root: Path) -> "Training":
+    def read(cls, wanted: Trained, root: Path) -> Training:
         changes = wanted.changes | ({"start": wanted.start} if wanted.start else {})
         data = [root / Path(name).expanduser() for name in wanted.data]
         for folder in data:

@@ -26,7 +26,7 @@ class Gaps:
     absent: list[Box] = field(default_factory=list)
     corrupt: list[Box] = field(default_factory=list)
 
-    def add(self, other: "Gaps") -> None:
+    def add(self, other: Gaps) -> None:
         self.absent += other.absent
         self.corrupt += other.corrupt
 

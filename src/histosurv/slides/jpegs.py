@@ -35,7 +35,7 @@ def decode_together(files: Sequence[bytes], tile: tuple[int, int], shrink: int) 
         return (
             decode_reduced(column, shrink).reshape(len(files), tile[0] // shrink, -1, 3) if column else None
         )
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
 
 

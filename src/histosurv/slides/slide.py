@@ -63,7 +63,7 @@ def decoding(what: str) -> Iterator[None]:
     """Blame the slide for whatever a parser raises on its bytes, but never for a fault of the machine."""
     try:
         yield
-    except (SlideError, MemoryError):
+    except SlideError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno not in (None, 22):  # a wild offset is EINVAL

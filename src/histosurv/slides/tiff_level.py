@@ -88,7 +88,7 @@ class TiffLevel(Level):
         offsets, sizes = self.offsets[start:stop].tolist(), self.sizes[start:stop].tolist()
         if len(sizes) < stop - start or min(offsets + sizes, default=0) <= 0:
             return None
-        first, last = min(offsets), max(map(add, offsets, sizes))
+        first, last = min(offsets), max(map(add, offsets, sizes, strict=True))
         if last - first > 2 * sum(sizes):
             return [memoryview(self._read(index)) for index in range(start, stop)]
         data = memoryview(os.pread(self.descriptor, last - first, first))

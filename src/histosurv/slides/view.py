@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import product
 from math import gcd
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from histosurv.errors import SlideError
 from histosurv.slides.slide import WHITE, Level, Slide, shrink_pixels
 
 Box = tuple[slice, slice]
-T = TypeVar("T")
 _BLOCK_PX = 2048
 
 
@@ -111,7 +109,7 @@ def paste(canvas: np.ndarray, piece: np.ndarray, top: int, left: int) -> None:
     canvas[top : top + part.shape[0], left : left + part.shape[1]] = part
 
 
-def map_blocks(function: Callable[[Box], T], boxes: Iterable[Box], threads: int) -> Iterator[T]:
+def map_blocks[T](function: Callable[[Box], T], boxes: Iterable[Box], threads: int) -> Iterator[T]:
     """Results in order, with only a few made ahead, so that a slow disk cannot fill the memory."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[T]] = deque()

@@ -85,7 +85,7 @@ def _select(
     owners = _owners(terms)
 
     def refittable(kept: np.ndarray) -> bool:
-        return np.isin(owners, owners[kept]).sum() * MIN_EVENTS_PER_TERM <= outcomes.events
+        return int(np.isin(owners, owners[kept]).sum()) * MIN_EVENTS_PER_TERM <= outcomes.events
 
     fitted.lasso = search_lasso(design(terms, table), outcomes, recipe.settings, refittable)
     fitted.lasso_columns = [

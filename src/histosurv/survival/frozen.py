@@ -85,7 +85,7 @@ class FrozenModel(Section):
 def read_frozen(path: Path) -> FrozenModel:
     try:
         model = FrozenModel.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+    except FileNotFoundError, IsADirectoryError, NotADirectoryError:
         raise HistosurvError(f"{path} is no file. Name the model.json of an earlier analysis.") from None
     except ValidationError as error:
         cause = explain(error).splitlines()[0][:200]

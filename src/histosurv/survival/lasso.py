@@ -59,7 +59,7 @@ def lasso_path(z: np.ndarray, outcomes: Outcomes, penalties: np.ndarray) -> np.n
             try:
                 model = CoxnetSurvivalAnalysis(alphas=penalties, l1_ratio=1.0, tol=1e-9)
                 return model.fit(z, outcomes.structured()).coef_
-            except (ArithmeticError, ConvergenceWarning):
+            except ArithmeticError, ConvergenceWarning:
                 penalties = penalties[: len(penalties) * 3 // 4]
     return np.zeros((z.shape[1], 1))
 

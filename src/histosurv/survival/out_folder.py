@@ -31,7 +31,7 @@ def _digest(path: Path) -> str:
 def _read_ledger(out: Path) -> dict[str, list[str]]:
     try:
         return _Ledger.model_validate_json((out / LEDGER).read_bytes()).files
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return {}
 
 

@@ -107,7 +107,7 @@ class Pipeline(Section):
             return "signature"
         return "clinical" if names.get("clinical") else None
 
-    def only(self, name: ModelName) -> "Pipeline":
+    def only(self, name: ModelName) -> Pipeline:
         """One model and what it is built on, so that it needs no other model's columns."""
         roles, inputs = {term.role for term in self.models[name].terms}, self.inputs(name)
         return Pipeline(

@@ -26,7 +26,7 @@ def _shift(term: Term, column: pd.Series) -> list[Row]:
     known, common = column.dropna(), {"variable": term.name, "missing": int(column.isna().sum())}
     if isinstance(term, LevelsTerm):
         pairs = [
-            ({"level": level}, share, (known == level).mean(), np.sqrt(share * (1 - share)))
+            ({"level": level}, share, (known == level).mean(), (share * (1 - share)) ** 0.5)
             for level, share in zip(term.levels, term.shares, strict=True)
         ]
     else:

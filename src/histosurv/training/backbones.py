@@ -45,7 +45,7 @@ def with_backbone(recipe: str, backbone: str, changes: dict[str, Any]) -> Recipe
 def _architecture_in(folder: Path) -> str:
     try:
         return str(json.loads((folder / "config.json").read_bytes())["architecture"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         raise HistosurvError(f"{folder} needs timm's config.json, which names the `architecture`.") from None
 
 

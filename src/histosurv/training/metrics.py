@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+type Count = float | np.integer
+
 HIT_RADIUS_UM = 4.0
 FROC_FALSE_PER_MM2 = (10, 20, 50, 100, 200, 300)
 
@@ -19,7 +21,7 @@ def match_points(found: np.ndarray, scores: np.ndarray, truth: np.ndarray, radiu
     return hits
 
 
-def overlap(both: float, found: float, true: float) -> float:
+def overlap(both: Count, found: Count, true: Count) -> float:
     """F1 of counts, which is Dice of areas."""
     return float(2 * both / (found + true))
 

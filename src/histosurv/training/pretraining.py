@@ -93,7 +93,7 @@ def pretext_network(plan: Pretraining) -> Classifier:
     network.head = nn.Sequential(heads.SwaVProjectionHead(network.width, 512, 128), prototypes)
     try:
         network.eval().encode(torch.zeros((1, *[plan.small_px if plan.small_views else plan.crop_px] * 2, 3)))
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise HistosurvError("This encoder takes one size of input only. Set `small_views=0`.") from None
     return network
 
@@ -139,7 +139,9 @@ class Views:
 
     def _batch(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         chosen = rng.choice(len(examples), self.plan.batch, replace=len(examples) < self.plan.batch)
-        fields = self.pool.map(self._views, [examples[index] for index in chosen], rng.spawn(len(chosen)))
+        fields = self.pool.map(
+            self._views, [examples[index] for index in chosen.tolist()], rng.spawn(len(chosen))
+        )
         return tuple(map(np.stack, zip(*fields, strict=True)))
 
     def __getitem__(self, number: int) -> tuple[np.ndarray, ...]:

@@ -93,7 +93,7 @@ class Recipe(Optimiser):
     patches: PatchSettings = PatchSettings()
 
     @model_validator(mode="after")
-    def _names_known_classes(self) -> "Recipe":
+    def _names_known_classes(self) -> Recipe:
         named = {name for allowed in self.labels.values() for name in allowed} | set(self.class_weights)
         if unknown := (named | ({self.glass_class} if self.glass_class else set())) - set(self.model.classes):
             raise ValueError(f"{', '.join(sorted(unknown))}: not among `model.classes`")
@@ -104,7 +104,7 @@ class Recipe(Optimiser):
             raise ValueError("with `patches.frozen_views`, there can be no `teacher` or `tutor`")
         return self
 
-    def for_tutor(self) -> "Recipe | None":
+    def for_tutor(self) -> Recipe | None:
         """None if there is no tutor to train. It takes no more steps than its pupil."""
         if self.teacher or not self.tutor:
             return None

@@ -124,4 +124,4 @@ def clean_squares(marks: np.ndarray, cell_px: int, cells: int) -> list[tuple[int
 
 
 def shuffled(examples: Sequence[Example], seed: int = 0) -> list[Example]:
-    return [examples[index] for index in np.random.default_rng(seed).permutation(len(examples))]
+    return [examples[index] for index in np.random.default_rng(seed).permutation(len(examples)).tolist()]

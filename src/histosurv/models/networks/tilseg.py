@@ -48,7 +48,7 @@ class TilsegDecoder(nn.Module):
         super().__init__()
         deepest, *skips = reversed(channels)
         widths = decoder_widths(width)
-        self.blocks = nn.ModuleList(map(_Stage, [deepest, *widths], [*skips, 0], widths))
+        self.blocks = nn.ModuleList(map(_Stage, [deepest, *widths[:-1]], [*skips, 0], widths, strict=True))
 
     def forward(self, levels: Sequence[torch.Tensor]) -> torch.Tensor:
         """`levels` start with the image, which is no skip."""

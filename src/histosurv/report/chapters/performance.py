@@ -75,7 +75,7 @@ def _metric_name(metric: str, horizon: float) -> str:
 def _metric_table(name: str, caption: str, rows: pd.DataFrame) -> Table:
     """A column for each model, and a row for each metric in each cohort."""
     rows = rows.assign(
-        name=list(map(_metric_name, rows["metric"], rows["horizon_years"])),
+        name=list(map(_metric_name, rows["metric"], rows["horizon_years"], strict=True)),
         cohort_order=pd.factorize(rows["cohort"])[0],
         metric_order=rows["metric"].map(list(METRICS).index),
     ).sort_values(["cohort_order", "metric_order", "horizon_years"], kind="stable")
