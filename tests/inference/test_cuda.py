@@ -53,7 +53,6 @@ def test_a_batch_that_the_gpu_cannot_hold_is_halved():
     assert sizes == [2] * 4
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_batches_that_are_cut_ahead_come_in_order():
     seen = []
 
@@ -70,3 +69,20 @@ def test_batches_that_are_cut_ahead_come_in_order():
 
     fit(torch.nn.Linear(1, 1), Numbered(), Optimiser(steps=30, checks=4), "cuda")
     assert seen == list(range(30))
+
+
+def test_a_window_that_the_gpu_cannot_hold_gives_the_same_cells():
+    model, pixels = (
+        load_model(find_model("cells"), "cuda"),
+        np.tile(section().pixels[:1024, :1024], (2, 2, 1)),
+    )
+    torch.cuda.reset_peak_memory_stats()
+    whole = model.forward(pixels)
+    needed = torch.cuda.max_memory_allocated()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(0.7 * needed / torch.cuda.mem_get_info()[1])
+    try:
+        halves = model.forward(pixels)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert np.abs(halves - whole).mean() < 0.02

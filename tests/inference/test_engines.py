@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from scipy.spatial import KDTree
 from slide_files import section
 
 from histosurv import bundled
-from histosurv.errors import HistosurvError
+from histosurv.errors import HistosurvError, SlideError
 from histosurv.inference.cells import detect_cells
 from histosurv.inference.regions import map_regions
 from histosurv.models import engine
@@ -66,6 +68,50 @@ def test_padding_to_a_gpus_few_shapes_moves_no_logit():
     found, expected = engine._in_few_shapes(run, 2, pixels), model.forward(pixels)
     assert (shapes, found.shape) == ([(1, 512, 512, 3)], expected.shape)
     assert found[:, :-64, :-64] == pytest.approx(expected[:, :-64, :-64], abs=1e-3)
+
+
+def test_a_window_that_runs_out_of_memory_is_split_without_a_seam():
+    card, shapes = read_card(find_model("cells")), []
+    stride = card.architecture.stride
+
+    def blurred(pixels):
+        return cv2.blur(pixels.astype(np.float32), (2 * card.halo_px - 1,) * 2)[::stride, ::stride].transpose(
+            2, 0, 1
+        )
+
+    def small_gpu(pixels):
+        if max(pixels.shape) > 512:
+            raise torch.OutOfMemoryError
+        shapes.append(pixels.shape)
+        return blurred(pixels)
+
+    pixels = np.random.default_rng(0).integers(0, 256, (736, 1312, 3), np.uint8)
+    assert engine._split_if_too_large(small_gpu, card, pixels) == pytest.approx(blurred(pixels), abs=1e-3)
+    assert len(shapes) == 8
+
+
+def test_memory_that_no_split_can_find_is_a_fault_of_the_machine():
+    def full_gpu(_):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(torch.OutOfMemoryError):
+        engine._split_if_too_large(
+            full_gpu, read_card(find_model("cells")), np.zeros((1024, 1024, 3), np.uint8)
+        )
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize(("name", "infer"), [("cells", detect_cells), ("tissue", map_regions)])
+def test_a_network_that_gives_no_number_fails_the_slide(name, infer, value):
+    sound = load_model(find_model(name), "cpu")
+
+    def overflowing(pixels):
+        logits = sound.forward(pixels)
+        logits[-1, 5, 5] = value
+        return logits
+
+    with pytest.raises(SlideError, match="not a number"):
+        infer(Picture(section().pixels[:256, :256], 0.5), replace(sound, forward=overflowing), POOL)
 
 
 def test_half_precision_does_not_overflow():

@@ -165,11 +165,9 @@ def small_plan(pretext, **changes):
 
 @pytest.mark.realdata
 @pytest.mark.parametrize("pretext", ["simclr", "swav"])
-def test_pretraining_brings_the_views_of_unseen_patches_together(patches, pool, pretext):
+def test_pretraining_brings_the_views_of_unseen_patches_together(patches, pretext):
     plan = small_plan(pretext, steps=40, learning_rate=0.002)
-    views = Views(
-        plan, [replace(patches, splits=patches.splits | {"validation": patches.splits["test"]})], pool
-    )
+    views = Views(plan, [replace(patches, splits=patches.splits | {"validation": patches.splits["test"]})])
     network = pretext_network(plan)
 
     def held_out_loss():

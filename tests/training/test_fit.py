@@ -1,6 +1,8 @@
 """The loop: resuming, stopping early, freezing, and dividing by patient."""
 
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from histosurv.errors import HistosurvError
+from histosurv.training import fit as fit_module
 from histosurv.training.crops import random_view, warp_pixels, warp_planes
 from histosurv.training.dataset import Dataset, Example
 from histosurv.training.fit import fit
@@ -60,6 +63,34 @@ def test_a_stopped_fit_goes_on_to_the_same_weights(tmp_path, method):
     )
     assert seen == list(range(21, 41))
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_batches_that_are_cut_ahead_come_in_order_and_need_no_pickling(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+
+    class Numbered:
+        def __getitem__(self, number):
+            time.sleep(0.003 * (number % 3))
+            return (number,)
+
+    assert list(fit_module._draw(Numbered(), range(5, 40), "cuda")) == [(n,) for n in range(5, 40)]
+
+
+@pytest.mark.parametrize("capability", [(7, 0), (7, 5), (8, 0), (9, 0)])
+def test_bfloat16_is_used_from_ampere_on(monkeypatch, capability):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=capability[0]))
+    assert fit_module._has_bfloat16("cuda") == (capability >= (8, 0))
+
+
+def test_a_fit_in_bfloat16_learns_and_keeps_float32_weights(monkeypatch):
+    monkeypatch.setattr(fit_module, "_has_bfloat16", lambda _: True)
+    network, kinds = Toy(), set()
+    network.head.register_forward_hook(lambda _, __, output: kinds.add(output.dtype))
+    checks = fit(network, Brightness(), Optimiser(steps=100, checks=4, learning_rate=0.01), "cpu")
+    assert (kinds, network.head.weight.dtype) == ({torch.bfloat16}, torch.float32)
+    assert checks[-1].train_loss < checks[0].train_loss / 2
 
 
 def test_early_stopping_keeps_the_best_weights():

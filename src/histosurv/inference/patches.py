@@ -38,9 +38,7 @@ class Patches:
 def classify(model: Model, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities and embeddings of patches of the input's size. An embedding may have no columns."""
     starts = range(0, len(pixels), model.batch)
-    rows = np.concatenate([model.forward(pixels[start : start + model.batch]) for start in starts])
-    if not np.isfinite(rows).all():
-        raise SlideError(f"The model `{model.card.name}` gave a value that is not a number.")
+    rows = np.concatenate([model.predict(pixels[start : start + model.batch]) for start in starts])
     logits, embeddings = np.hsplit(rows, [len(model.card.classes)])
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True), embeddings

@@ -70,6 +70,6 @@ def run_window(scene: Scene, model: Model, window: Window) -> Logits:
     shrink = min(2 ** max(floor(log2(card.mpp / scene.mpp) + 0.05), 0), scene.cell_px, 8)
     original = scene.read(rows, columns, shrink)
     pixels = resample(original, scene.mpp * shrink / card.mpp)
-    values = model.forward(padded(pixels, card.architecture.multiple_px))
+    values = model.predict(padded(pixels, card.architecture.multiple_px))
     step = card.architecture.stride * shrink * np.divide(original.shape[1::-1], pixels.shape[1::-1])
     return Logits(values, np.array([columns.start, rows.start]), step)

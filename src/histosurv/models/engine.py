@@ -4,13 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
 
-from histosurv.errors import HistosurvError
+from histosurv.errors import HistosurvError, SlideError
 from histosurv.models.card import INT8, Card, read_card
 from histosurv.models.device import PRECISION, Device
 
@@ -45,6 +46,16 @@ class Model:
     window_px: int = WINDOW_PX
     """The side of the windows to give a region or cell model."""
 
+    def predict(self, pixels: np.ndarray) -> np.ndarray:
+        """`forward`, checked: NaN would pass for no cells, and for the first class everywhere."""
+        output = self.forward(pixels)
+        if not np.isfinite(output).all():
+            raise SlideError(
+                f"The model `{self.card.name}` gave a value that is not a number. Its weights are damaged "
+                "or, on a GPU, overflow half precision; `device: cpu` avoids that."
+            )
+        return output
+
 
 def load_model(folder: Path, device: Device, precision: Precision | None = None) -> Model:
     card = read_card(folder)
@@ -61,7 +72,8 @@ def load_model(folder: Path, device: Device, precision: Precision | None = None)
         window_px = _LIGHT_WINDOW_PX if light else WINDOW_PX
         return Model(card, lambda pixels: run(pixels[None])[0], window_px=window_px)
     window_px = max(_CUDA_INPUT_PX - 2 * card.halo_px - 64, WINDOW_PX)
-    return Model(card, partial(_in_few_shapes, run, card.architecture.stride), window_px=window_px)
+    forward = partial(_in_few_shapes, run, card.architecture.stride)
+    return Model(card, partial(_split_if_too_large, forward, card), window_px=window_px)
 
 
 def padded(pixels: np.ndarray, multiple_px: int) -> np.ndarray:
@@ -73,6 +85,29 @@ def padded(pixels: np.ndarray, multiple_px: int) -> np.ndarray:
 def _in_few_shapes(run: Forward, stride: int, pixels: np.ndarray) -> np.ndarray:
     logits = run(padded(pixels, _CUDA_MULTIPLE_PX)[None])[0]
     return logits[:, : pixels.shape[0] // stride, : pixels.shape[1] // stride]
+
+
+def _split_if_too_large(forward: Forward, card: Card, pixels: np.ndarray) -> np.ndarray:
+    """A window that the GPU cannot hold is run as two halves, each with a halo from the other."""
+    import torch
+
+    try:
+        return forward(pixels)
+    except torch.OutOfMemoryError:
+        if max(pixels.shape[:2]) <= max(_CUDA_MULTIPLE_PX, 4 * card.halo_px):
+            raise
+    axis, shape = int(np.argmax(pixels.shape[:2])), card.architecture
+    middle, halo = (
+        ceil(length / shape.multiple_px) * shape.multiple_px
+        for length in (pixels.shape[axis] / 2, card.halo_px)
+    )
+    first = _split_if_too_large(forward, card, np.split(pixels, [middle + halo], axis)[0])
+    second = _split_if_too_large(forward, card, np.split(pixels, [middle - halo], axis)[1])
+    halves = (
+        np.split(first, [middle // shape.stride], axis + 1)[0],
+        np.split(second, [halo // shape.stride], axis + 1)[1],
+    )
+    return np.concatenate(halves, axis + 1)
 
 
 def batch_size(card: Card, device: Device, one_core: bool) -> int:
@@ -114,8 +149,9 @@ def _torch(folder: Path, card: Card, device: Device, precision: Precision) -> Fo
     network: torch.nn.Module = load_network(folder, card)
     if card.task == "patches":
         network = WithEmbedding(network)
-    network.to(device, getattr(torch, precision), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return in_batches(network, device)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # Autocast keeps sums and normalisation in float32, where a network cast whole can overflow.
+    return in_batches(torch.autocast(device, torch.float16, precision == "float16")(network), device)
 
 
 def in_batches(network: Callable[[torch.Tensor], torch.Tensor], device: Device) -> Forward:

@@ -1,18 +1,16 @@
 """The training loop, the same for every task."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from math import cos, isfinite, pi
-from multiprocessing import current_process
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
 
 from histosurv.errors import HistosurvError
 from histosurv.training.checkpoint import Check, Progress, restore, save
@@ -46,9 +44,10 @@ def fit(
     progress = restore(checkpoint, network, optimizer) if checkpoint and checkpoint.exists() else Progress()
     validation = lessons.validation()
     batches = _draw(lessons, range(progress.steps, how.steps), device)
+    mixed = _has_bfloat16(device)
 
-    def loss_of(batch: Sequence[np.ndarray | torch.Tensor]) -> torch.Tensor:
-        with torch.autocast("cuda", torch.bfloat16, enabled=device == "cuda"):
+    def loss_of(batch: Sequence[np.ndarray]) -> torch.Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=mixed):
             return lessons.loss(
                 network, *(torch.as_tensor(one).to(device, non_blocking=True) for one in batch)
             )
@@ -83,20 +82,22 @@ def fit(
     return progress.checks
 
 
-def _draw(lessons: Lessons, numbers: range, device: str) -> Iterator[Sequence[np.ndarray | torch.Tensor]]:
-    """A GPU learns faster than one core can cut crops, so there the other cores cut them ahead."""
-    # A worker of a Dask cluster may start no process.
-    if device == "cpu" or current_process().daemon:
-        return (lessons[number] for number in numbers)
-    loader: DataLoader[Any] = DataLoader(
-        lessons,  # type: ignore[arg-type]
-        batch_size=None,
-        sampler=numbers,
-        num_workers=min(torch.get_num_threads(), _MOST_CORES) - 1,
-        worker_init_fn=lambda _: cv2.setNumThreads(0),
-        pin_memory=True,
-    )
-    return iter(loader)
+def _has_bfloat16(device: str) -> bool:
+    """Older cards train in float32: they only emulate bfloat16, and gradients can overflow float16."""
+    return device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def _draw(lessons: Lessons, numbers: range, device: str) -> Generator[Sequence[np.ndarray]]:
+    """A GPU learns faster than one core can cut crops, so there the other cores cut them ahead.
+
+    They are threads: a process would need its own copy of every image, and a Dask worker may start none.
+    """
+    if device == "cpu":
+        yield from map(lessons.__getitem__, numbers)
+        return
+    threads = max(min(torch.get_num_threads(), _MOST_CORES) - 1, 1)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(lessons.__getitem__, numbers, buffersize=2 * threads)
 
 
 def _warmth(step: int, how: Optimiser) -> float:

@@ -1,7 +1,6 @@
 """SimCLR and SwAV: an encoder learns, without labels, to know two views of one field for the same."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +10,6 @@ import torch
 from pydantic import Field, ValidationError
 from torch import nn
 
-from histosurv.cores import usable_cores
 from histosurv.errors import HistosurvError
 from histosurv.extras import import_extra
 from histosurv.models.card import SLIM, Description
@@ -101,8 +99,8 @@ def pretext_network(plan: Pretraining) -> Classifier:
 class Views:
     """A batch is two large views of each field, and for SwAV the small ones: (view, field, side, side, 3)."""
 
-    def __init__(self, plan: Pretraining, datasets: Sequence[Dataset], pool: Executor) -> None:
-        self.plan, self.pool = plan, pool
+    def __init__(self, plan: Pretraining, datasets: Sequence[Dataset]) -> None:
+        self.plan = plan
         self.train, self.held_out = (
             [one for d in datasets for one in d.splits[s]] for s in ("train", "validation")
         )
@@ -139,9 +137,7 @@ class Views:
 
     def _batch(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         chosen = rng.choice(len(examples), self.plan.batch, replace=len(examples) < self.plan.batch)
-        fields = self.pool.map(
-            self._views, [examples[index] for index in chosen.tolist()], rng.spawn(len(chosen))
-        )
+        fields = [self._views(examples[index], rng) for index in chosen.tolist()]
         return tuple(map(np.stack, zip(*fields, strict=True)))
 
     def __getitem__(self, number: int) -> tuple[np.ndarray, ...]:
@@ -167,8 +163,8 @@ def _random_square(pixels: np.ndarray, side: int, rng: np.random.Generator) -> n
 def pretrain(plan: Pretraining, datasets: Sequence[Dataset], out: Path, on_step: OnStep) -> None:
     """Make the encoder folder `out`. A stopped pretraining resumes from its state beside `out`."""
     require_new(out)
-    with workshop(out.parent, plan, datasets) as shop, ThreadPoolExecutor(usable_cores()) as pool:
-        views, network = Views(plan, datasets, pool), pretext_network(plan)
+    with workshop(out.parent, plan, datasets) as shop:
+        views, network = Views(plan, datasets), pretext_network(plan)
         checks = fit(network, views, plan, find_device(), on_step, shop / "encoder.state")
         folder = shop / "encoder"
         folder.mkdir(exist_ok=True)

@@ -21,7 +21,7 @@ class Network(nn.Module):
         self.register_buffer("std", torch.tensor(model.std), persistent=False)
 
     def normalise(self, pixels: torch.Tensor) -> torch.Tensor:
-        """To (batch, 3, height, width), in the network's precision."""
+        """To (batch, 3, height, width)."""
         mean, std = self.get_buffer("mean"), self.get_buffer("std")
         return ((pixels.to(mean.dtype) - mean) / std).permute(0, 3, 1, 2)
 
