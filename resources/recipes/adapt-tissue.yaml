@@ -1,7 +1,5 @@
 # Fine-tunes a region model on a few outlined regions.
 start: tissue
-labels:
-  not_tumor: [stroma, other]
 likeliest_weight: 0.02
 glass_class: other
 # A few patients cannot teach an encoder anything but their own looks.

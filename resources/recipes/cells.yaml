@@ -1,14 +1,64 @@
-# histosurv train cells --data brca-m2c consep bcss --out cells
-extends: cells-large
+# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 bcss
 model:
-  architecture: {blocks: 1}
-start: cells-large
-teacher: start
+  task: cells
+  classes: [lymphocyte, tumor, stromal]
+  mpp: 0.5
+  max_mpp: 1.4
+  halo_px: 48
+  architecture: {encoder: slim, stages: 3, blocks: 2, width: 64, stride: 2}
+  licence: CC BY-NC-SA 4.0
+  commercial_use: false
+labels:
+  neutrophil: [stromal]
+  macrophage: [stromal, lymphocyte]
+  # What a region's label says of the nuclei in it.
+  not_tumor: [lymphocyte, stromal]
+  lymphocytes: [lymphocyte]
+  debris: [stromal, tumor]
+  necrosis: [stromal, tumor]
+  stroma: [lymphocyte, stromal]
+  infiltrate: [lymphocyte, stromal]
+  fibromuscular: [lymphocyte, stromal]
+  muscle: [lymphocyte, stromal]
+  fat: [lymphocyte, stromal]
+  blood: [lymphocyte, stromal]
+  adipose: [lymphocyte, stromal]
+  gland: []
+  mucosa: []
+  complex_stroma: []
+  acellular: []
+  glass: []
+  background: []
 sources:
-  brca-m2c: {share: 0.72, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
-  consep: {share: 0.14, credit: Graham et al. 2019, licence: Apache-2.0}
-  bcss: {share: 0.14, credit: Amgad et al. 2019, licence: CC0}
-steps: 6000
-crop_px: 128
-learning_rate: 0.0005
-head_factor: 3
+  brca-m2c: {share: 0.3, credit: Abousamra et al. 2021, licence: BSD-3-Clause, model_labels: true}
+  consep: {share: 0.17, credit: Graham et al. 2019, licence: Apache-2.0, validation: [train_1, train_7, train_14, train_21]}
+  monusac:
+    share: 0.1
+    credit: Verma et al. 2021
+    licence: CC BY-NC-SA 4.0
+    rename: {epithelial: not_lymphocyte}
+    unmarked_nuclei: true
+    validation: [TCGA-73-4662, TCGA-G9-6356]
+  ocelot-cells: {share: 0.26, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
+  ocelot: {share: 0.1, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: unlabelled}}
+  kather2016: {share: 0.04, credit: Kather et al. 2016, licence: CC BY, rename: {tumor: unlabelled}}
+  bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0, rename: {tumor: unlabelled}}
+scale_jitter: 0.15
+mix: 0.15
+colour_transfer: 0.3
+stain_jitter: 1.2
+steps: 20000
+batch: 32
+crop_px: 192
+learning_rate: 0.003
+head_factor: 1
+teacher_weight: 0.6
+tutor:
+  model: {halo_px: 32, architecture: {encoder: vit_small_patch14_dinov2, blocks: null, width: 128}}
+  pretrained: lvd142m
+  pretrained_credit: {name: DINOv2-small, credit: Oquab et al. 2023, licence: Apache-2.0}
+  steps: 3000
+  batch: 24
+  crop_px: 256
+  learning_rate: 0.00008
+  head_factor: 15

@@ -1,6 +1,6 @@
 # histosurv train patch-head --data kather2016 --out patch-head
 # A linear head on a frozen ImageNet backbone. For other data: --set 'model.classes=[a,b]' --set 'model.roles={}'
-extends: patch-tissue
+extends: patch-tissue-open
 model:
   architecture: {stages: 4}
   limits: Learned from colon H&E alone.

@@ -1,42 +1,78 @@
-# histosurv train tissue --data ocelot brca-m2c bcss ebhi kather2016 --out tissue
+# histosurv train tissue --out tissue --data ocelot brca-m2c bcss ebhi kather2016 panda breakhis-benign lc25000-lung oral-oscc
 model:
   task: regions
-  classes: [tumor, stroma, other]
-  mpp: 1.25
+  classes: [tumor, stroma, necrosis, other]
+  mpp: 1.0
   max_mpp: 2.0
-  halo_px: 64
-  architecture: {encoder: resnet18, stages: 3, width: 64, stride: 4}
-  licence: CC BY-NC 4.0
+  halo_px: 96
+  architecture: {encoder: slim, stages: 4, channels: [32, 64, 128, 192], blocks: 3, width: 64, stride: 4}
+  licence: CC BY-NC-SA 4.0
   commercial_use: false
-  limits: >-
-    Learned from H&E carcinomas of bladder, breast, colon, endometrium, head and neck, kidney, prostate and
-    stomach. Only colon images told stroma from other tissue, so elsewhere necrosis, muscle and healthy glands
-    may count as stroma. It does not tell in situ from invasive carcinoma. On a frozen section it took some
-    torn, inflamed stroma for tumour.
-pretrained: tv_in1k
-pretrained_credit: {name: resnet18.tv_in1k, credit: torchvision (ImageNet-1k), licence: BSD-3-Clause}
-frozen: [encoder.conv1]
 labels:
-  not_tumor: [stroma, other]
+  # Of whole images.
+  benign: [stroma, other]
+  carcinoma: [tumor, stroma]
   complex_stroma: [stroma, tumor]
   lymphocytes: [stroma]
-  lymphocyte: [stroma]
-  stromal: [stroma]
-  debris: [other]
-  mucosa: [other]
+  debris: [other, necrosis]
+  healthy_epithelium: [other, stroma]
   adipose: [other]
   background: [other]
-likeliest_weight: 0.1
+  # Of points.
+  lymphocyte: [stroma]
+  stromal: [stroma]
+  # Model-labelled.
+  infiltrate: [stroma]
+  fibromuscular: [stroma, other]
+  gland: [other]
+  muscle: [other]
+  fat: [other]
+  blood: [other]
+  acellular: [other]
+  glass: [other]
+likeliest_weight: 0.06
 glass_class: other
 sources:
-  ocelot: {share: 0.58, credit: Lunit 2023, licence: CC BY-NC 4.0}
-  brca-m2c: {share: 0.24, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
+  ocelot: {share: 0.46, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
+  brca-m2c: {share: 0.17, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
   bcss: {share: 0.04, credit: Amgad et al. 2019, licence: CC0}
-  ebhi: {share: 0.05, credit: EBHI-Seg 2022, licence: CC BY 4.0}
-  kather2016: {share: 0.09, credit: Kather et al. 2016, licence: CC BY}
-scale_jitter: 0.35
-mix: 0.25
-steps: 7000
-batch: 8
-crop_px: 160
-learning_rate: 0.0005
+  ebhi: {share: 0.06, credit: EBHI-Seg 2022, licence: CC BY 4.0}
+  kather2016:
+    share: 0.06
+    credit: Kather et al. 2016
+    licence: CC BY
+    # Its stroma holds smooth muscle, and the debris of two slides is loose collagen.
+    rename: {stroma: fibromuscular, mucosa: healthy_epithelium}
+    leave_out: {debris: [slide07, slide08]}
+  panda: {share: 0.08, credit: "Bulten et al. 2022, tiles by M. Damian", licence: CC BY-NC-SA 4.0}
+  breakhis-benign: {share: 0.05, credit: Spanhol et al. 2016, licence: non-commercial research}
+  lc25000-lung:
+    share: 0.04
+    credit: Borkowski et al. 2019
+    licence: non-commercial research
+    rename: {benign: healthy_epithelium, adenocarcinoma: carcinoma, squamous_carcinoma: carcinoma}
+  oral-oscc:
+    share: 0.04
+    credit: Rahman et al. 2020
+    licence: CC BY 4.0
+    images: "*400x*"
+    mpp: 1.3
+    rename: {normal: healthy_epithelium, oscc: carcinoma}
+even_labels: 0.15
+scale_jitter: 0.3
+mix: 0.35
+colour_transfer: 0.4
+stain_jitter: 1.2
+steps: 20000
+batch: 24
+crop_px: 256
+learning_rate: 0.003
+head_factor: 1
+teacher_weight: 0.5
+tutor:
+  model: {halo_px: 32, architecture: {encoder: vit_small_patch14_dinov2, stages: 3, channels: null, blocks: null, width: 128}}
+  pretrained: lvd142m
+  pretrained_credit: {name: DINOv2-small, credit: Oquab et al. 2023, licence: Apache-2.0}
+  steps: 3000
+  learning_rate: 0.00005
+  head_factor: 20

@@ -160,7 +160,7 @@ def test_a_recipe_extends_another_and_takes_changes(tmp_path):
     (tmp_path / "mine.yaml").write_text("extends: tissue\nmodel: {mpp: 2}\nsources: {mine: {}}\n")
     recipe = read_recipe("mine.yaml", parse_changes(["model.architecture.width=32", "frozen=[]"]), tmp_path)
     assert (recipe.model.mpp, recipe.model.architecture.width, recipe.frozen) == (2, 32, [])
-    assert recipe.model.classes == ["tumor", "stroma", "other"]
+    assert recipe.model.classes == ["tumor", "stroma", "necrosis", "other"]
     assert list(recipe.sources) == ["mine"]
     (tmp_path / "loop.yaml").write_text("extends: loop.yaml\n")
     with pytest.raises(HistosurvError, match="must not extend itself"):

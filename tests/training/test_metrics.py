@@ -15,6 +15,7 @@ from histosurv.training.crops import random_view, to_output, warp_labels, warp_p
 from histosurv.training.dataset import Dataset, Example, read_dataset
 from histosurv.training.evaluate import evaluate
 from histosurv.training.metrics import froc, match_points
+from histosurv.training.recipe import read_recipe
 
 
 def test_matching_is_one_to_one_and_the_best_score_goes_first():
@@ -80,20 +81,28 @@ def spotted(tmp_path, classes, logits, complete=True):
     return Model(card, forward), Dataset("a", {"train": [], "validation": [example], "test": [example]}, {})
 
 
-def test_calibration_makes_the_lymphocyte_count_the_labelled_one(tmp_path):
+def test_calibration_finds_the_offset_that_parts_lymphocytes_from_the_rest(tmp_path):
     logits = [2.0] * 250 + [0.7] * 100 + [-2.0] * 50
     model, dataset = spotted(tmp_path, ["lymphocyte"] * 250 + ["tumor"] * 150, logits)
     with ThreadPoolExecutor(1) as pool:
         assert evaluate(model, dataset, pool)["count_ratio_lymphocyte"] == 1.4
-        card = calibrate(model, [dataset], pool)
+        card = calibrate(model, read_recipe("cells"), [dataset], pool)
         assert card.class_offsets == {"lymphocyte": -0.8}
         assert evaluate(Model(card, model.forward), dataset, pool)["f1_lymphocyte"] == 1
+
+
+def test_calibration_takes_a_partial_label_as_neither_right_nor_wrong(tmp_path):
+    classes = ["lymphocyte"] * 250 + ["not_tumor"] * 300 + ["tumor"] * 26
+    model, dataset = spotted(tmp_path, classes, [2.0] * 200 + [-0.3] * 350 + [-0.7] * 26)
+    with ThreadPoolExecutor(1) as pool:
+        assert calibrate(model, read_recipe("cells"), [dataset], pool).class_offsets == {"lymphocyte": 0.4}
 
 
 def test_what_the_marks_do_not_say_is_no_mistake(tmp_path):
     classes, logits = ["lymphocyte", "unlabelled", "tumor", "tumor"], [1, 1, 1, -1]
     with ThreadPoolExecutor(1) as pool:
         assert evaluate(*spotted(tmp_path, classes, logits), pool)["f1_lymphocyte"] == pytest.approx(2 / 3)
+        assert evaluate(*spotted(tmp_path, classes, logits), pool)["tumor_called_lymphocyte"] == 0.5
         some = evaluate(*spotted(tmp_path, classes, logits, complete=False), pool)
     assert not [key for key in some if key.startswith("f1")]
     assert some["marked_accuracy"] == pytest.approx(2 / 3)

@@ -53,14 +53,14 @@ def test_a_network_learns_from_nothing(drawn, tmp_path, task, classes, mpp, key)
         histosurv("train", recipe, "--data", drawn, "--out", model)
 
 
-def test_each_fold_has_a_tutor_of_its_own_and_a_pupil_learns_from_that_alone(drawn, tmp_path, monkeypatch):
+def test_each_fold_has_a_tutor_of_its_own_and_a_student_learns_from_that_alone(drawn, tmp_path, monkeypatch):
     lessons = []
 
-    def batches(recipe, datasets):
+    def batches(recipe, datasets, device):
         lessons.append(
             (recipe.model.architecture.width, [one.patient for one in datasets[0].splits["train"]])
         )
-        return Batches(recipe, datasets)
+        return Batches(recipe, datasets, device)
 
     monkeypatch.setattr(train, "Batches", batches)
     recipe, model = (

@@ -55,7 +55,9 @@ def train(
     from histosurv.training.datasets.open import open_datasets
 
     with (
-        open_datasets([*data, *map(Path, context.args)], chosen.model, chosen.patches.image_mpp) as datasets,
+        open_datasets(
+            [*data, *map(Path, context.args)], chosen.model, chosen.patches.image_mpp, chosen.sources
+        ) as datasets,
         progress_bar(chosen.steps) as on_step,
     ):
         run_course(chosen, datasets, out, on_step, folds=folds)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from histosurv import bundled
 from histosurv.errors import HistosurvError, SlideError
@@ -17,6 +17,8 @@ INT8 = "int8.onnx"
 
 SLIM = "slim"
 TORCHVISION = "torchvision:"
+TRANSFORMER_WINDOW_PX = 256
+"""A vision transformer answers well only at about the size at which it learned."""
 
 _PATCH_KINDS = ("classifier", "hybrid", "fusion", "supplied")
 _IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
@@ -54,7 +56,10 @@ class Architecture(Section):
     stages: int = Field(default=3, ge=2, le=4)
     """How many of the encoder's stages are kept, from stride 4 on. In a patch model, 4 is all of it."""
     blocks: int | None = Field(default=None, ge=1)
-    """For a `pyramid` on a ResNet: how many blocks of each stage are kept. If unset, all."""
+    """For a `pyramid` on a ResNet: how many blocks of each stage are kept. If unset, all. For `slim`: how
+    many each stage after the first has."""
+    channels: list[PositiveInt] | None = None
+    """For `slim`: of each stage. If unset, 32, 64, 96 and 128."""
     width: int = Field(default=64, ge=8)
     """Channels of the decoder."""
     stride: Literal[1, 2, 4] = 4
@@ -68,6 +73,10 @@ class Architecture(Section):
     def multiple_px(self) -> int:
         """The sides of an input must be multiples of this."""
         return 2 << self.stages if self.kind == "pyramid" else 32
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.encoder.startswith("vit_")
 
     def describe(self) -> str:
         if self.kind == "pyramid":
@@ -151,6 +160,8 @@ class Description(Section):
             )
         if (shape.kind == "supplied") != bool(shape.file):
             raise ValueError("the kind `supplied` and `architecture.file` go together")
+        if shape.channels and len(shape.channels) != shape.stages:
+            raise ValueError("`architecture.channels` needs a number for each of the `stages`")
         if patches and len(self.classes) < 2:
             raise ValueError("a patch model needs two classes or more")
         # Spare roles are harmless, unless one is the misspelling of a class that then has none.

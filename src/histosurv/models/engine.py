@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from histosurv.errors import HistosurvError, SlideError
-from histosurv.models.card import INT8, Card, read_card
+from histosurv.models.card import INT8, TRANSFORMER_WINDOW_PX, Card, read_card
 from histosurv.models.device import PRECISION, Device
 
 if TYPE_CHECKING:
@@ -67,6 +67,9 @@ def load_model(folder: Path, device: Device, precision: Precision | None = None)
     run = _int8(folder) if precision == "int8" else _torch(folder, card, device, precision)
     if card.task == "patches":
         return Model(card, run, batch_size(card, device, one_core=precision == "int8"))
+    if card.architecture.is_transformer:
+        window_px = max(TRANSFORMER_WINDOW_PX - 2 * card.halo_px, TRANSFORMER_WINDOW_PX // 2)
+        return Model(card, lambda pixels: run(pixels[None])[0], window_px=window_px)
     if device == "cpu":
         light = (card.architecture.kind, precision) == ("pyramid", "int8")
         window_px = _LIGHT_WINDOW_PX if light else WINDOW_PX

@@ -48,7 +48,7 @@ class OutcomeLessons:
 
     def __init__(self, recipe: Recipe, places: Places, lesson: Labelled) -> None:
         self.recipe, self.places, self.lesson = recipe, places, lesson
-        self.task, self.chances = PatchTask(recipe), lesson.balanced() / 2
+        self.task, self.chances = PatchTask(recipe, None), lesson.balanced() / 2
 
     def _crop(self, patient: str, rng: np.random.Generator) -> np.ndarray:
         sizes = np.array([len(boxes) for _, boxes in self.places[patient]])

@@ -1,6 +1,7 @@
 """Batches of crops from labelled images, for whichever task the recipe names."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -8,13 +9,14 @@ import torch
 
 from histosurv.errors import HistosurvError
 from histosurv.models.networks.base import Network
-from histosurv.training.augment import augment
+from histosurv.training.augment import augment, match_colours
 from histosurv.training.cell_task import CellTask
-from histosurv.training.crops import Labelled, inlay
+from histosurv.training.crops import Labelled, cutmix
 from histosurv.training.dataset import Dataset, Example
 from histosurv.training.recipe import Recipe, Source
 from histosurv.training.region_task import RegionTask
 from histosurv.training.splits import share_of_patients
+from histosurv.training.teacher import Teacher
 
 _VALIDATION_CROPS = 128
 
@@ -25,14 +27,15 @@ class Task(Protocol):
     def loss(self, network: Network, pixels: torch.Tensor, labels: torch.Tensor) -> torch.Tensor: ...
 
 
-def make_task(recipe: Recipe) -> Task:
+def make_task(recipe: Recipe, device: str) -> Task:
+    teacher = Teacher(Path(recipe.teacher), recipe.model, device) if recipe.teacher else None
     match recipe.model.task, recipe.objective:
         case "patches", _:
             from histosurv.training.patch_task import PatchTask
 
-            return PatchTask(recipe)
+            return PatchTask(recipe, teacher)
         case "regions", _:
-            return RegionTask(recipe)
+            return RegionTask(recipe, teacher)
         case _, "boxes":
             from histosurv.training.box_task import BoxTask
 
@@ -41,14 +44,14 @@ def make_task(recipe: Recipe) -> Task:
             from histosurv.training.nucleus_task import NucleusTask
 
             return NucleusTask(recipe)
-    return CellTask(recipe)
+    return CellTask(recipe, teacher)
 
 
 class Batches:
     """Augmented crops of the `train` splits. A batch depends on the seed and its number alone."""
 
-    def __init__(self, recipe: Recipe, datasets: Sequence[Dataset], task: Task | None = None) -> None:
-        self.recipe, self.task = recipe, task or make_task(recipe)
+    def __init__(self, recipe: Recipe, datasets: Sequence[Dataset], device: str = "cpu") -> None:
+        self.recipe, self.task = recipe, make_task(recipe, device)
         for dataset in datasets:
             if not dataset.splits["train"]:
                 raise HistosurvError(f"{dataset.name} has no image in the `train` split.")
@@ -57,7 +60,7 @@ class Batches:
             for one in datasets
         ]
         if isinstance(self.task, RegionTask):
-            self.task.require_contrast([image for images in self.images for image in images])
+            self.task.require_contrast()
         self.held_out = [self._prepare(one.splits["validation"], one) for one in datasets]
         self.shares = np.array([recipe.sources.get(dataset.name, Source()).share for dataset in datasets])
 
@@ -69,12 +72,23 @@ class Batches:
         chosen = rng.choice(len(sets), self.recipe.batch, p=shares / shares.sum())
         return [self.task.crop(sets[index], rng) for index in chosen]
 
+    def _in_colours_of(self, crop: Labelled, other: Labelled, rng: np.random.Generator) -> Labelled:
+        if rng.random() >= self.recipe.colour_transfer:
+            return crop
+        return Labelled(match_colours(crop.pixels, other.pixels), crop.labels)
+
     def __getitem__(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self.recipe.seed, number])
         crops = self._draw(self.images, rng)
-        if self.recipe.mix and self.recipe.model.task == "regions":
-            pairs = zip(crops, [*crops[1:], crops[0]], strict=True)
-            crops = [inlay(*pair, rng) if rng.random() < self.recipe.mix else pair[0] for pair in pairs]
+        if self.recipe.colour_transfer:
+            crops = [self._in_colours_of(crop, crops[rng.integers(len(crops))], rng) for crop in crops]
+        if self.recipe.mix and isinstance(self.task, RegionTask | CellTask):
+            crops = [
+                cutmix(crop, self._in_colours_of(other, crop, rng), rng)
+                if rng.random() < self.recipe.mix
+                else crop
+                for crop, other in zip(crops, [*crops[1:], crops[0]], strict=True)
+            ]
         pixels = np.stack([crop.pixels for crop in crops])
         # Channels after the third are a second input, such as a cell map, and not a picture of stain.
         for picture in pixels:

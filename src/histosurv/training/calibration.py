@@ -1,15 +1,18 @@
-"""A cell model's two settings that are chosen after training: its threshold, and its lymphocyte count."""
+"""A cell model's two settings that are chosen after training: its threshold, and its lymphocyte offset."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from hashlib import sha256
 
 import numpy as np
 
 from histosurv.models.card import Card
 from histosurv.models.engine import Model
-from histosurv.training.dataset import Dataset, Example
-from histosurv.training.evaluate import find_cells, measurable, score_cells
+from histosurv.training.dataset import UNLABELLED, Dataset, Example
+from histosurv.training.evaluate import find_cells, match_class, measurable, score_cells
+from histosurv.training.metrics import overlap
+from histosurv.training.recipe import Recipe
 
 _THRESHOLDS = np.arange(0.1, 0.7, 0.025).round(3).tolist()
 _OFFSETS = sorted(np.arange(-1.6, 1.7, 0.2).round(1).tolist(), key=abs)
@@ -17,8 +20,8 @@ _MOST_IMAGES = 48
 _FEWEST_LYMPHOCYTES = 200
 
 
-def calibrate(model: Model, datasets: Sequence[Dataset], pool: Executor) -> Card:
-    """On `validation`. Without one, the threshold is set on `train`, and the count is left alone."""
+def calibrate(model: Model, recipe: Recipe, datasets: Sequence[Dataset], pool: Executor) -> Card:
+    """On `validation`. Without one, the threshold is set on `train`, and the classes are left alone."""
     held_out = _fully_marked(datasets, "validation")
     examples = held_out or _fully_marked(datasets, "train")
     if not examples:
@@ -33,8 +36,9 @@ def calibrate(model: Model, datasets: Sequence[Dataset], pool: Executor) -> Card
     card = model.card.model_copy(
         update={"threshold": _best_threshold(Model(model.card, forward), examples, pool)}
     )
-    if held_out and "lymphocyte" in card.classes and len(card.classes) > 1:
-        return card.model_copy(update={"class_offsets": _even_count(Model(card, forward), held_out, pool)})
+    if "lymphocyte" in card.classes and len(card.classes) > 1:
+        offsets = _best_offset(Model(card, forward), recipe, datasets, pool)
+        return card.model_copy(update={"class_offsets": offsets})
     return card
 
 
@@ -54,16 +58,27 @@ def _best_threshold(model: Model, examples: list[Example], pool: Executor) -> fl
     )
 
 
-def _even_count(model: Model, examples: list[Example], pool: Executor) -> dict[str, float]:
-    """A density is only as true as the count, and the likeliest class of each nucleus gives a biased one."""
-    labelled = sum((one.points["class"] == "lymphocyte").sum() for one in examples if one.points is not None)
-    if labelled < _FEWEST_LYMPHOCYTES:
-        return {}
+def _best_offset(
+    model: Model, recipe: Recipe, datasets: Sequence[Dataset], pool: Executor
+) -> dict[str, float]:
+    """Of the highest F1 over all validation sets together, as each draws the line in a place of its own."""
+    examples = []
+    for example in (one for dataset in datasets for one in measurable("cells", dataset, "validation")):
+        assert example.points is not None
+        allowed = {label: recipe.allowed(label) for label in set(example.points["class"])}
+        names = {
+            label: "lymphocyte" if classes == ["lymphocyte"] else UNLABELLED
+            for label, classes in allowed.items()
+            if "lymphocyte" in classes
+        }
+        examples.append(replace(example, points=example.points.replace({"class": names})))
 
-    def miscount(offset: float) -> int:
+    def counts(offset: float) -> np.ndarray:
+        """Hits, finds, and labelled lymphocytes."""
         tried = Model(model.card.model_copy(update={"class_offsets": {"lymphocyte": offset}}), model.forward)
-        return abs(
-            sum((find_cells(tried, one, pool)["class"] == "lymphocyte").sum() for one in examples) - labelled
-        )
+        matches = (match_class(one, find_cells(tried, one, pool), "lymphocyte") for one in examples)
+        return sum((np.array([hits.sum(), len(hits), true]) for hits, _, true in matches), np.zeros(3))
 
-    return {"lymphocyte": min(_OFFSETS, key=miscount)}
+    if counts(0)[2] < _FEWEST_LYMPHOCYTES:
+        return {}
+    return {"lymphocyte": max(_OFFSETS, key=lambda offset: overlap(*counts(offset)))}

@@ -1,9 +1,16 @@
 """Random crops of labelled images, turned, flipped and rescaled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 
 import cv2
 import numpy as np
+
+from histosurv.training.recipe import Recipe
+
+FULL = 255
+"""Planes of labels are bytes, and this stands for 1."""
 
 
 @dataclass(frozen=True)
@@ -12,6 +19,10 @@ class Labelled:
 
     pixels: np.ndarray
     labels: np.ndarray
+
+
+def as_bytes(planes: np.ndarray) -> np.ndarray:
+    return np.rint(planes * FULL).astype(np.uint8)
 
 
 def random_view(
@@ -23,7 +34,7 @@ def random_view(
 ) -> np.ndarray:
     """The affine map from an image to a square crop. An image that barely fills it turns by right angles."""
     size = np.array(shape[1::-1], float)
-    scale = np.exp(rng.uniform(-jitter, jitter))
+    scale = float(np.exp(rng.uniform(-jitter, jitter)))
     roomy = size.min() * scale > 1.5 * side
     angle = rng.uniform(0, 2 * np.pi) if roomy else rng.integers(4) * np.pi / 2
     if not roomy:
@@ -56,7 +67,27 @@ def to_output(view: np.ndarray, stride: int) -> np.ndarray:
     return (view - [0, 0, (stride - 1) / 2]) / stride
 
 
-def inlay(crop: Labelled, other: Labelled, rng: np.random.Generator) -> Labelled:
+def crop_planes(
+    draw: Callable[[], tuple[Labelled, np.ndarray | None]], recipe: Recipe, rng: np.random.Generator
+) -> Labelled:
+    """`draw` gives an image, and perhaps a point to aim at. Small images are laid side by side."""
+    side, stride = recipe.crop_px, recipe.model.architecture.stride
+    image, toward = draw()
+    across = min(max(round(side / min(image.pixels.shape[:2])), 1), 4)
+    piece = ceil(side / across / stride) * stride
+    pixels = np.empty((across, piece, across, piece, 3), np.uint8)
+    planes = np.empty((across, piece // stride, across, piece // stride, image.labels.shape[2]), np.uint8)
+    for y, x in np.ndindex(across, across):
+        if y or x:
+            image, toward = draw()
+        view = random_view(image.pixels.shape, piece, rng, recipe.scale_jitter, toward)
+        pixels[y, :, x] = warp_pixels(image.pixels, view, piece)
+        planes[y, :, x] = np.atleast_3d(warp_planes(image.labels, view, piece, stride))
+    pixels, planes = (one.reshape(across * one.shape[1], -1, one.shape[-1]) for one in (pixels, planes))
+    return Labelled(pixels[:side, :side].copy(), planes[: side // stride, : side // stride])
+
+
+def cutmix(crop: Labelled, other: Labelled, rng: np.random.Generator) -> Labelled:
     """Islands or strands of `other` in `crop`, which teach that tissue is not judged by its surroundings."""
     side, knots = len(crop.pixels), rng.integers(3, 8)
     noise = cv2.resize(
@@ -64,8 +95,8 @@ def inlay(crop: Labelled, other: Labelled, rng: np.random.Generator) -> Labelled
     )
     depth = noise - 0.3 if rng.random() < 0.6 else rng.uniform(0.2, 0.5) - np.abs(noise)
     cover = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), 1.0)
-    inside = cv2.resize(cover, crop.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
+    inside = cv2.resize(cover, crop.labels.shape[1::-1], interpolation=cv2.INTER_AREA) > 0.5
     return Labelled(
         cv2.blendLinear(other.pixels, crop.pixels, cover, 1 - cover),
-        np.where(inside, other.labels, crop.labels),
+        np.where(inside[..., None], other.labels, crop.labels),
     )

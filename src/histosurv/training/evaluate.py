@@ -1,5 +1,6 @@
 """Measuring a model on labelled images, through the code that slides go through."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
@@ -13,7 +14,7 @@ from histosurv.models.engine import Model
 from histosurv.slides.scale import cell_pixels
 from histosurv.slides.slide import shrink_pixels
 from histosurv.training.dataset import UNLABELLED, Dataset, Example
-from histosurv.training.marked_cells import score_marked
+from histosurv.training.marked_cells import at_marks, score_marked
 from histosurv.training.metrics import HIT_RADIUS_UM, froc, match_points, overlap
 from histosurv.training.patch_metrics import predict_patches
 
@@ -33,9 +34,9 @@ class Picture:
 def measurable(task: str, dataset: Dataset, split: str) -> list[Example]:
     """The split's images that have the labels which the task is measured on."""
     examples = dataset.splits[split]
-    if task == "patches":
+    if task != "cells":
         return [one for one in examples if one.label or one.mask]
-    return [one for one in examples if (one.points if task == "cells" else one.mask) is not None]
+    return [one for one in examples if one.points is not None]
 
 
 def evaluate(model: Model, dataset: Dataset, pool: Executor, split: str = "test") -> dict[str, float]:
@@ -47,7 +48,7 @@ def evaluate(model: Model, dataset: Dataset, pool: Executor, split: str = "test"
         )
     examples = measurable(model.card.task, dataset, split)
     if not examples:
-        labels = {"cells": "points", "regions": "masks", "patches": "labels"}[model.card.task]
+        labels = {"cells": "points", "regions": "masks or labels", "patches": "labels"}[model.card.task]
         raise HistosurvError(
             f"{dataset.name} has no `{split}` images with {labels} to measure this model on."
         )
@@ -59,7 +60,9 @@ def evaluate(model: Model, dataset: Dataset, pool: Executor, split: str = "test"
         return figures
     if model.card.task == "patches":
         return predict_patches(model, examples, dataset, pool).figures()
-    return _score_regions(model, examples, dataset.mask_labels, pool)
+    masked, labelled = [one for one in examples if one.mask], [one for one in examples if not one.mask]
+    figures = _score_regions(model, masked, dataset.mask_labels, pool) if masked else {}
+    return figures | _shares_of_tumor(model, labelled, pool)
 
 
 def find_cells(model: Model, example: Example, pool: Executor) -> pd.DataFrame:
@@ -74,7 +77,7 @@ def score_cells(
     for name in ["any", *classes]:
         hits, scores, true = [], [], 0
         for example, cells in zip(examples, found, strict=True):
-            hit, score, labelled = _match(example, cells, name)
+            hit, score, labelled = match_class(example, cells, name)
             hits.append(hit)
             scores.append(score)
             true += labelled
@@ -86,10 +89,15 @@ def score_cells(
             area_mm2 = sum(one.read_pixels()[..., 0].size * one.mpp**2 for one in examples) / 1e6
             figures["froc"] = froc(hit, np.concatenate(scores), true, area_mm2)
             figures["count_ratio_lymphocyte"] = len(hit) / true
+            figures["recall_lymphocyte"] = float(hit.sum() / true)
+    if "lymphocyte" in classes:
+        marks = pd.concat(map(at_marks, examples, found, strict=True))
+        if len(tumor := marks[marks["hit"] & (marks["class"] == "tumor")]):
+            figures["tumor_called_lymphocyte"] = float((tumor["named"] == "lymphocyte").mean())
     return figures
 
 
-def _match(example: Example, cells: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, int]:
+def match_class(example: Example, cells: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray, int]:
     """Which finds of the class are hits, their scores, and how many nuclei of it are labelled."""
     points, radius = example.points, HIT_RADIUS_UM / example.mpp
     assert points is not None
@@ -131,3 +139,16 @@ def _score_regions(
                 confusion[true, index].sum(), confusion[known, index].sum(), confusion[true].sum()
             )
     return figures
+
+
+def _shares_of_tumor(model: Model, examples: Sequence[Example], pool: Executor) -> dict[str, float]:
+    """For images with one label each: how much of each label's area is called tumour."""
+    if "tumor" not in model.card.classes:
+        return {}
+    shares = defaultdict(list)
+    for example in examples:
+        regions = map_regions(Picture(example.read_pixels(), example.mpp), model, pool)
+        shares[example.label].append(regions.ravel() == model.card.classes.index("tumor") + 1)
+    return {
+        f"{label}_called_tumor": float(np.concatenate(one).mean()) for label, one in sorted(shares.items())
+    }

@@ -114,7 +114,7 @@ def _trial(
     model = Model(new_card(recipe, datasets, "trial"), lambda pixels: run(pixels[None])[0])
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         if recipe.model.task == "cells":
-            model = Model(calibrate(model, datasets, pool), model.forward)
+            model = Model(calibrate(model, recipe, datasets, pool), model.forward)
         return {
             dataset.name: {key: round(value, 3) for key, value in evaluate(model, dataset, pool).items()}
             for dataset in datasets

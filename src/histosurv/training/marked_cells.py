@@ -20,7 +20,7 @@ def score_marked(
     """
     if not examples:
         return {}
-    marks = pd.concat([_at_marks(example, cells) for example, cells in zip(examples, found, strict=True)])
+    marks = pd.concat([at_marks(example, cells) for example, cells in zip(examples, found, strict=True)])
     right = marks["hit"] & (marks["class"] == marks["named"])
     shares = {
         "marked_recall": marks["hit"],
@@ -30,7 +30,7 @@ def score_marked(
     return {key: float(values.mean()) for key, values in shares.items() if len(values)}
 
 
-def _at_marks(example: Example, cells: pd.DataFrame) -> pd.DataFrame:
+def at_marks(example: Example, cells: pd.DataFrame) -> pd.DataFrame:
     """One to one, the closest pairs first."""
     assert example.points is not None
     marks, ours = (table[["x", "y"]].to_numpy(float) for table in (example.points, cells))

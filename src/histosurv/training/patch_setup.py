@@ -12,7 +12,7 @@ from histosurv.training.credits import new_card
 from histosurv.training.dataset import Dataset, Example, with_scale
 from histosurv.training.patch_examples import find_spots
 from histosurv.training.patch_task import class_of
-from histosurv.training.recipe import Recipe, Source
+from histosurv.training.recipe import Recipe
 from histosurv.training.splits import share_of_patients
 
 PUBLISHED_WEIGHTS = "model.safetensors"
@@ -46,10 +46,6 @@ def settle(recipe: Recipe, datasets: Sequence[Dataset]) -> tuple[Recipe, list[Da
         splits = {name: [one for one in split if classes[id(one)]] for name, split in dataset.splits.items()}
         if recipe.patches.train_on_validation:
             splits |= {"train": splits["train"] + splits["validation"], "validation": []}
-        doubted = recipe.sources.get(dataset.name, Source()).leave_out
-        splits["train"] = [
-            one for one in splits["train"] if one.patient not in doubted.get(one.label or "", [])
-        ]
         for example in share_of_patients(splits["train"], recipe.label_share, recipe.seed):
             taught.update(classes[id(example)])
         kept.append(replace(dataset, splits=splits))

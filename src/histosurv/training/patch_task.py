@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -38,9 +37,8 @@ def class_of(recipe: Recipe, label: str) -> str | None:
 
 
 class PatchTask:
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        self.teacher = Teacher(Path(recipe.teacher), recipe.model) if recipe.teacher else None
+    def __init__(self, recipe: Recipe, teacher: Teacher | None) -> None:
+        self.recipe, self.teacher = recipe, teacher
         self.counts = np.zeros(len(recipe.model.classes))
         """Of the training patches."""
         self._training: dict[int, set[int]] = {}

@@ -21,7 +21,19 @@ class Source(Section):
     credit: str = "not stated"
     licence: str = "not stated"
     leave_out: dict[str, list[str]] = {}
-    """For patch models: for a label, the patients whose images of it are not learned. `test` keeps them."""
+    """For a label: the patients whose images of it are not learned. `test` keeps them."""
+    images: str = "*"
+    """A pattern of file names. Only these images are learned."""
+    mpp: float | None = Field(default=None, gt=0)
+    """The scale of those of its images that have none."""
+    validation: list[str] = []
+    """Patients, or images without their ending, that move from `train` to `validation`."""
+    model_labels: bool = False
+    """Whether to refine a partial label by the model-labelled ones that histosurv ships for this dataset."""
+    rename: dict[str, str] = {}
+    """New names for labels that mean something else here than in the other datasets."""
+    unmarked_nuclei: bool = False
+    """Whether its points leave some nuclei out."""
 
 
 class Optimiser(Section):
@@ -57,7 +69,7 @@ class Recipe(Optimiser):
     encoder_from: str | None = None
     """The folder of an encoder that `histosurv pretrain` wrote."""
     teacher: str | None = None
-    """A model whose output on the same crops is learned beside the labels; or `start`."""
+    """A model whose output on the same images is learned beside the labels; or `start`."""
     tutor: dict[str, Any] | None = None
     """Changes that make a larger model of this recipe. That one is trained first, and is the `teacher`."""
     teacher_weight: float = Field(default=0.5, ge=0, le=1)
@@ -65,7 +77,10 @@ class Recipe(Optimiser):
     objective: Literal["standard", "boxes", "nuclei"] = "standard"
     """For cell models: a peak on each point (`standard`), a box on each point, or nucleus masks."""
     labels: dict[str, list[str]] = {}
-    """For each label that is not itself a class: the classes that it may be, the likeliest first."""
+    """For each label that is not itself a class: the classes that it may be, the likeliest first.
+
+    `not_<class>` needs no entry: it may be any other class.
+    """
     likeliest_weight: float = Field(default=0.1, ge=0)
     """How hard a label that allows several classes pulls toward the first."""
     glass_class: str | None = None
@@ -73,8 +88,8 @@ class Recipe(Optimiser):
     class_weights: dict[str, float] = {}
     sources: dict[str, Source] = {}
     """By the name of the dataset's folder."""
-    even_labels: bool = False
-    """For region models: whether crops are centred on each label equally often, however rare it is."""
+    even_labels: float = Field(default=0, ge=0, le=1)
+    """For region models: the share of crops that are centred on each class equally often, however rare."""
     blend: float = Field(default=1.0, gt=0, le=1)
     """How far the final weights lie from `start` toward the trained ones. Below 1, it forgets less."""
     refit: bool = False
@@ -85,7 +100,9 @@ class Recipe(Optimiser):
     scale_jitter: float = Field(default=0.2, ge=0, le=1)
     """For region and cell models: crops are enlarged or shrunk by up to e to this power."""
     mix: float = Field(default=0, ge=0, le=1)
-    """The share of crops that are mixed with another: in ragged pieces for regions, blended for patches."""
+    """The share of crops that are mixed with another: in ragged pieces, or blended for patches."""
+    colour_transfer: float = Field(default=0, ge=0, le=1)
+    """The share of crops, and of pieces set into them, that take on another crop's colours."""
     stain_jitter: float = Field(default=1.0, ge=0, le=3)
     """How far colours are varied: 1 is the usual spread between laboratories, and 0 leaves them alone."""
     scanner_jitter: bool = True
@@ -105,7 +122,7 @@ class Recipe(Optimiser):
         return self
 
     def for_tutor(self) -> Recipe | None:
-        """None if there is no tutor to train. It takes no more steps than its pupil."""
+        """None if there is no tutor to train. It takes no more steps than its student."""
         if self.teacher or not self.tutor:
             return None
         own = self.model_dump(mode="json") | dict.fromkeys(("tutor", "start", "encoder_from"))
@@ -118,6 +135,8 @@ class Recipe(Optimiser):
             return self.labels[label]
         if label in self.model.classes:
             return [label]
+        if label.removeprefix("not_") in self.model.classes:
+            return [name for name in self.model.classes if f"not_{name}" != label]
         if label == "unlabelled":
             return []
         raise HistosurvError(f"The label `{label}` is no class of the model. Map it under `labels`.")

@@ -17,6 +17,7 @@ from histosurv.models.networks.base import Network
 from histosurv.models.networks.patch import load_backbone
 from histosurv.training.batches import Batches
 from histosurv.training.calibration import calibrate
+from histosurv.training.cell_task import teaches_cells
 from histosurv.training.credits import new_card
 from histosurv.training.curves import write_curves
 from histosurv.training.dataset import Dataset
@@ -27,6 +28,7 @@ from histosurv.training.patch_precision import choose_precision
 from histosurv.training.patch_setup import patch_card, published_weights, settle
 from histosurv.training.quantize import suits_int8, write_int8
 from histosurv.training.recipe import Recipe
+from histosurv.training.sources import as_learned
 
 _CALIBRATION_CROPS = 192
 
@@ -41,10 +43,11 @@ def train(
 ) -> Card:
     """`out` appears only when it is whole. Until then the state lies beside it, and a new call resumes."""
     device = device or find_device()
+    datasets = [as_learned(recipe, dataset) for dataset in datasets]
     if recipe.model.task == "patches":
         recipe, datasets = settle(recipe, datasets)
     if tutor := recipe.for_tutor():
-        # A fault of the pupil's must not wait for the tutor's training.
+        # A fault of the student's must not wait for the tutor's training.
         first_network(recipe)
         recipe = recipe.model_copy(
             update={"teacher": str(_train_tutor(tutor, datasets, out, on_step, device))}
@@ -57,15 +60,13 @@ def train(
 
 
 def _train_tutor(
-    recipe: Recipe, datasets: Sequence[Dataset], pupil: Path, on_step: OnStep, device: Device
+    recipe: Recipe, datasets: Sequence[Dataset], student: Path, on_step: OnStep, device: Device
 ) -> Path:
     """It only ever teaches, so it is neither made int8 nor measured."""
-    out = pupil.with_name(f"tutor-of-{pupil.name}")
+    out = student.with_name(f"tutor-of-{student.name}")
     if not out.exists():
-        # Images without points are there for the tutor to label.
-        marked = [
-            one for one in datasets if recipe.model.task != "cells" or measurable("cells", one, "train")
-        ]
+        # Images that say nothing of nuclei are there for the tutor to label.
+        marked = [one for one in datasets if recipe.model.task != "cells" or teaches_cells(recipe, one)]
         folder = out.with_suffix(".unfinished")
         _learn(recipe, marked or datasets, folder, "tutor", on_step, device)
         folder.rename(out)
@@ -76,7 +77,8 @@ def _learn(
     recipe: Recipe, datasets: Sequence[Dataset], folder: Path, name: str, on_step: OnStep, device: Device
 ) -> Batches:
     """Write the weights, the curves and a first card."""
-    network, batches, state = first_network(recipe), Batches(recipe, datasets), folder.with_suffix(".state")
+    network, batches = first_network(recipe), Batches(recipe, datasets, device)
+    state = folder.with_suffix(".state")
     if recipe.patches.frozen_views:
         checks = fit_head(network, batches, device, on_step, state)
     else:
@@ -145,7 +147,7 @@ def finish_model(folder: Path, batches: Batches, datasets: Sequence[Dataset]) ->
     model = load_model(folder, "cpu")
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         if card.task == "cells":
-            card = calibrate(model, datasets, pool)
+            card = calibrate(model, batches.recipe, datasets, pool)
             model = Model(card, model.forward)
         measured = {
             dataset.name: {key: round(value, 3) for key, value in evaluate(model, dataset, pool).items()}

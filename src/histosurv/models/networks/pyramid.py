@@ -1,12 +1,13 @@
 """The shipped region and cell networks: an encoder under a light feature-pyramid decoder."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-from histosurv.models.card import SLIM, Description
+from histosurv.models.card import SLIM, TRANSFORMER_WINDOW_PX, Description
 from histosurv.models.networks.base import Network, convolution
 
 
@@ -21,12 +22,15 @@ class _Residual(nn.Sequential):
 class _Slim(nn.ModuleList):
     """An encoder with a sixth of a ResNet-18's arithmetic: it goes to stride 4 at once, and stays narrow."""
 
-    def __init__(self, channels: list[int]) -> None:
+    def __init__(self, channels: list[int], blocks: int) -> None:
         steps = [
             convolution(3, channels[0], 8, 4),
             *(convolution(*pair, 3, 2) for pair in pairwise(channels)),
         ]
-        super().__init__(nn.Sequential(down, _Residual(n)) for down, n in zip(steps, channels, strict=True))
+        super().__init__(
+            nn.Sequential(down, *(_Residual(n) for _ in range(blocks if stage else 1)))
+            for stage, (down, n) in enumerate(zip(steps, channels, strict=True))
+        )
 
     def forward(self, image: torch.Tensor) -> list[torch.Tensor]:
         levels = [image]
@@ -35,18 +39,49 @@ class _Slim(nn.ModuleList):
         return levels[1:]
 
 
+class _Transformer(nn.Module):
+    """A vision transformer on tokens of 8 px, whose blocks are resized to a pyramid (Li et al. 2022)."""
+
+    def __init__(self, name: str, pretrained: bool, stages: int) -> None:
+        import timm
+
+        super().__init__()
+        transformer: Any = timm.create_model(
+            name,
+            pretrained,
+            patch_size=8,
+            img_size=TRANSFORMER_WINDOW_PX,
+            dynamic_img_size=True,
+            num_classes=0,
+        )
+        self.transformer, depth, width = transformer, len(transformer.blocks), transformer.embed_dim
+        self.taken = [depth // 4 - 1, 2 * depth // 3 - 1, depth - 1]
+        self.channels = [width // 4, 2 * width, width, width][:stages]
+
+    def forward(self, image: torch.Tensor) -> list[torch.Tensor]:
+        early, middle, last = self.transformer.forward_intermediates(
+            image, self.taken, norm=True, intermediates_only=True
+        )
+        pooled = [functional.avg_pool2d(last, side) for side in (2, 4)[: len(self.channels) - 2]]
+        return [functional.pixel_shuffle(early, 2), torch.cat([middle, last], 1), *pooled]
+
+
 class Pyramid(Network):
     def __init__(self, model: Description, pretrained: str | None) -> None:
         super().__init__(model)
         shape = model.architecture
+        name = f"{shape.encoder}.{pretrained}" if pretrained else shape.encoder
         if shape.encoder == SLIM:
-            channels = [32 * (stage + 1) for stage in range(shape.stages)]
-            self.encoder = _Slim(channels)
+            channels = shape.channels or [32 * (stage + 1) for stage in range(shape.stages)]
+            self.encoder = _Slim(channels, shape.blocks or 1)
+        elif shape.is_transformer:
+            self.encoder = _Transformer(name, bool(pretrained), shape.stages)
+            channels = self.encoder.channels
         else:
             import timm
 
             self.encoder = timm.create_model(
-                f"{shape.encoder}.{pretrained}" if pretrained else shape.encoder,
+                name,
                 pretrained=bool(pretrained),
                 features_only=True,
                 # Counted from stride 32, as some encoders begin at stride 2 and some at 4.

@@ -1,7 +1,7 @@
 """Whatever a user names as a dataset."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import permutations
 from pathlib import Path
@@ -17,6 +17,7 @@ from histosurv.training.datasets.class_folders import has_class_folders, read_cl
 from histosurv.training.datasets.listing import subfolders
 from histosurv.training.datasets.project import labelled_slides
 from histosurv.training.datasets.scratch import scratch
+from histosurv.training.recipe import Source
 
 _PUBLISHED = (panoptils, bcss, tiger, mihic)
 _WRAPPERS = 3  # An archive unpacks into folders of its own.
@@ -24,16 +25,25 @@ _WRAPPERS = 3  # An archive unpacks into folders of its own.
 
 @contextmanager
 def open_datasets(
-    folders: Sequence[Path], model: Description, mpp: float | None = None
+    folders: Sequence[Path],
+    model: Description,
+    mpp: float | None = None,
+    sources: Mapping[str, Source] | None = None,
 ) -> Iterator[list[Dataset]]:
-    """`mpp` is for images of no stated scale. Those that are cut from slides last until the block ends."""
+    """`mpp`, or a source's own, is for images of no stated scale.
+
+    Those that are cut from slides last until the block ends.
+    """
     for name, count in Counter(folder.resolve().name for folder in folders).items():
         if count > 1:
             raise HistosurvError(
                 f"{count} datasets are named {name}. Give each once, with a name of its own."
             )
     with ExitStack() as stack:
-        datasets = [_open(folder, model, mpp, stack) for folder in folders]
+        scales = {name: source.mpp for name, source in (sources or {}).items()}
+        datasets = [
+            _open(folder, model, scales.get(folder.resolve().name) or mpp, stack) for folder in folders
+        ]
         _tell_of_shared_patients(datasets)
         yield datasets
 
