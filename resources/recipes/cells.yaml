@@ -1,4 +1,4 @@
-# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 bcss
+# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 ebhi bcss
 model:
   task: cells
   classes: [lymphocyte, tumor, stromal]
@@ -23,7 +23,7 @@ labels:
   fat: [lymphocyte, stromal]
   blood: [lymphocyte, stromal]
   adipose: [lymphocyte, stromal]
-  gland: []
+  gland: [tumor, stromal]
   mucosa: []
   complex_stroma: []
   acellular: []
@@ -42,8 +42,10 @@ sources:
   ocelot-cells: {share: 0.26, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
   ocelot: {share: 0.1, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: unlabelled}}
   kather2016: {share: 0.04, credit: Kather et al. 2016, licence: CC BY, rename: {tumor: unlabelled}}
+  ebhi: {share: 0.04, credit: EBHI-Seg 2022, licence: CC BY 4.0, rename: {tumor: gland, other: gland}}
   bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0, rename: {tumor: unlabelled}}
-scale_jitter: 0.15
+# Fixation shrinks cells more in some laboratories, so size alone must not make a lymphocyte.
+scale_jitter: 0.35
 mix: 0.15
 colour_transfer: 0.3
 stain_jitter: 1.2

@@ -59,7 +59,7 @@ sources:
     mpp: 1.3
     rename: {normal: healthy_epithelium, oscc: carcinoma}
 even_labels: 0.15
-scale_jitter: 0.3
+scale_jitter: 0.4
 mix: 0.35
 colour_transfer: 0.4
 stain_jitter: 1.2

@@ -31,10 +31,11 @@ def random_view(
     rng: np.random.Generator,
     jitter: float = 0.2,
     toward: np.ndarray | None = None,
+    zoom: float = 1.0,
 ) -> np.ndarray:
     """The affine map from an image to a square crop. An image that barely fills it turns by right angles."""
     size = np.array(shape[1::-1], float)
-    scale = float(np.exp(rng.uniform(-jitter, jitter)))
+    scale = zoom * float(np.exp(rng.uniform(-jitter, jitter)))
     roomy = size.min() * scale > 1.5 * side
     angle = rng.uniform(0, 2 * np.pi) if roomy else rng.integers(4) * np.pi / 2
     if not roomy:
@@ -73,14 +74,15 @@ def crop_planes(
     """`draw` gives an image, and perhaps a point to aim at. Small images are laid side by side."""
     side, stride = recipe.crop_px, recipe.model.architecture.stride
     image, toward = draw()
-    across = min(max(round(side / min(image.pixels.shape[:2])), 1), 4)
+    zoom = np.exp(rng.uniform(-1, 1) * recipe.scale_jitter)
+    across = min(max(ceil(side / (zoom * min(image.pixels.shape[:2])) - 0.15), 1), 4)
     piece = ceil(side / across / stride) * stride
     pixels = np.empty((across, piece, across, piece, 3), np.uint8)
     planes = np.empty((across, piece // stride, across, piece // stride, image.labels.shape[2]), np.uint8)
     for y, x in np.ndindex(across, across):
         if y or x:
             image, toward = draw()
-        view = random_view(image.pixels.shape, piece, rng, recipe.scale_jitter, toward)
+        view = random_view(image.pixels.shape, piece, rng, 0, toward, zoom)
         pixels[y, :, x] = warp_pixels(image.pixels, view, piece)
         planes[y, :, x] = np.atleast_3d(warp_planes(image.labels, view, piece, stride))
     pixels, planes = (one.reshape(across * one.shape[1], -1, one.shape[-1]) for one in (pixels, planes))
