@@ -56,6 +56,32 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     assert read(tmp_path, text).to_dict("list") == CELLS
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "levels"),
+    [
+        *((each, "Größe", ["Mundhöhle", "12 µm"]) for each in ("cp1252", "utf-8", "utf-8-sig", "utf-16")),
+        *((each, "site", ["oral", "larynx"]) for each in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        ("cp1252", "años", ["São Paulo", "–"]),
+        ("cp1252", "site", ["décédé", "patient’s"]),
+        ("gbk", "性别", ["男", "女"]),
+        ("cp932", "性別", ["男性", "女性"]),
+        ("cp949", "성별", ["남자", "여자"]),
+    ],
+)
+def test_text_is_read_in_the_encodings_that_excel_saves(tmp_path, encoding, name, levels):
+    text = f"id\t{name}\r\n" + "".join(f"{n}\t{level}\r\n" for n, level in enumerate(levels * 10))
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert read_table(tmp_path / "a.txt", wanted=["id"])[name].tolist() == levels * 10
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_far_down_is_read(tmp_path, encoding):
+    (tmp_path / "a.csv").write_bytes(
+        ("id,site\n" + "1,oral cavity\n" * 20_000 + "2,cavité\n").encode(encoding)
+    )
+    assert read_table(tmp_path / "a.csv")["site"].iloc[-1] == "cavité"
+
+
 def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
     table = read(tmp_path, 'Title\n\nid,note\n1,"two\nlines"\n\n2,x\n', wanted=())
     assert table["id"].to_dict() == {4: "1", 6: "2"}
@@ -85,10 +111,10 @@ def test_a_broken_table_is_refused_with_the_place(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.csv", "UTF-8"), ("a.xlsx", "as a workbook"), ("a.parquet", "as Parquet")]
+    ("name", "message"), [("a.csv", "is no text"), ("a.xlsx", "as a workbook"), ("a.parquet", "as Parquet")]
 )
 def test_a_file_in_another_format_is_refused(tmp_path, name, message):
-    (tmp_path / name).write_bytes("id,größe\n".encode("cp1252"))
+    (tmp_path / name).write_bytes(bytes(range(256)))
     with pytest.raises(HistosurvError, match=message):
         read_table(tmp_path / name)
 

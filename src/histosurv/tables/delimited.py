@@ -4,16 +4,22 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from io import BytesIO, TextIOWrapper
 from itertools import chain, islice
 from pathlib import Path
 
+import chardet
+
 from histosurv.errors import HistosurvError
 from histosurv.tables.header import SEARCHED_ROWS, Row, count_wanted
-from histosurv.tables.limits import MAX_COLUMNS, check_limit, check_shape
+from histosurv.tables.limits import MAX_BYTES, MAX_COLUMNS, check_limit, check_shape
 from histosurv.tables.write import unescape
 
 # In order of preference: a semicolon file with decimal commas also splits evenly at its commas.
 SEPARATORS = "\t;,|"
+# A table has too few words to tell more apart: each further code page gets chosen for some Western tables.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS += ["gb18030", "cp932", "cp949"]
 _SAMPLE_CHARACTERS = 200_000
 _PADDING = " \t\r\n\x00\xa0\u200b\u202f\u3000\ufeff"
 
@@ -24,16 +30,19 @@ def trim(cell: str) -> str:
 
 def read_delimited(path: Path, wanted: Sequence[str]) -> tuple[list[Row], str]:
     """The rows, and the separator between their cells."""
+    data = path.read_bytes()
+    found = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, compat_names=False)
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with TextIOWrapper(BytesIO(data), found["encoding"] or "utf-8", newline="") as file:
             top = list(islice(file, SEARCHED_ROWS))
             longest = max(top, key=len, default="")
             check_limit(path, max(map(longest.count, SEPARATORS)), 2 * MAX_COLUMNS, "separators in a row")
             separator = _choose_separator(top, wanted)
             return _split(path, chain(top, file), separator), separator
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise HistosurvError(
-            f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as an Excel workbook (.xlsx)."
+            f"{path} is no text, or in an encoding that cannot be told. Save it as 'CSV UTF-8' or as an "
+            "Excel workbook (.xlsx)."
         ) from None
 
 
