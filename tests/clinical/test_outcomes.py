@@ -50,6 +50,62 @@ def test_ambiguous_events_are_refused_until_the_settings_say(read, values, setti
     assert events(read, values, **settings) == expected
 
 
+@pytest.mark.parametrize(
+    "values", [(1, 0), ("Yes", "No"), ("TRUE", "FALSE"), ("ja", "nein"), ("1: yes", "0: no")]
+)
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("Survival", "overall_survival", "vital_status", "survival status", "outcome", "cens", "5-year OS"),
+        *("lebt", "Überleben", "vivant", "vivo", "żyje", "生存", "x"),
+        *("no_event", "event-free", "Event Free Survival", "not dead", "dead or alive", "dead/alive"),
+        *("freedom from relapse", "without recurrence", "death censored", "noRecurrence", "dead=0"),
+        *("status (0=dead)", "dead (1=no; 0=yes)", "status (alive=1)", "event (1=vivant)"),
+    ],
+)
+def test_yes_and_no_are_asked_about_unless_the_header_names_the_event(read, header, values):
+    with pytest.raises(HistosurvError, match=r"leaves open.*`event_values`"):
+        events(read, values, header)
+    assert events(read, values, header, event_values=values[1]) == [False, True]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("Death", "isDead", "died of disease", "OS_event", "overall_survival_event", "Dead (yes/no)"),
+        *("Local recurrence", "death at 5 years", "verstorben", "Décès", "dead (1=yes; 0=no)"),
+    ],
+)
+def test_yes_is_the_event_under_a_header_that_names_one(read, header):
+    assert events(read, ["yes", "no"], header) == events(read, [1, 0], header) == [True, False]
+
+
+@pytest.mark.parametrize("header", ["status", "OS", "OS_STATUS", "PFI", "vital status (0=alive; 1=dead)"])
+def test_a_convention_or_a_legend_settles_digits_but_not_yes_and_no(read, header):
+    assert events(read, [1, 0], header) == [True, False]
+    with pytest.raises(HistosurvError, match="leaves open"):
+        events(read, ["yes", "no"], header)
+
+
+def test_a_legend_below_the_header_counts(read):
+    with pytest.raises(HistosurvError, match="leaves open"):
+        read("id,days,status|,(d),(0=dead)|a,5,0|b,9,1", event="status")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [("0 - died of disease", "1 - alive and well"), ("0=DOD", "1=NED"), ("0: zmarł", "1: żyje")],
+)
+def test_a_digit_with_an_unknown_label_is_asked_about(read, values):
+    with pytest.raises(HistosurvError, match="is this an event"):
+        events(read, values, "event")
+    assert events(read, values, "event", event_values=values[0]) == [True, False]
+
+
+def test_a_known_label_outranks_its_digit_and_needs_no_header(read):
+    assert events(read, ["0 (dead)", "1 (alive)"], "lebt") == [True, False]
+
+
 def test_a_mistyped_event_is_not_taken_as_censored(read):
     with pytest.raises(HistosurvError, match=r"row 4 \('daed'\)"):
         events(read, ["dead", "alive", "daed"], event_values="dead")
@@ -97,14 +153,21 @@ def test_a_row_of_units_gives_the_unit_and_totals_are_no_patient(read):
 
 def test_unusable_times_are_left_out_and_counted(read):
     endpoint = read("id,days,dead|a,5,1|b,0,1|c,-3,0|d,[Not Available],0|e,7,'--|f,8,0").endpoints["overall"]
-    assert list(endpoint.outcomes.index) == ["a", "f"]
+    assert list(endpoint.outcomes.index) == ["a", "b", "f"]
     assert (endpoint.patients_read, endpoint.events_read) == (6, 2)
     assert endpoint.left_out == {
         "no event status": ["e"],
         "no follow-up time": ["d"],
         "negative follow-up time": ["c"],
-        "follow-up time of zero": ["b"],
     }
+
+
+def test_a_time_of_zero_is_kept_unless_no_event_has_another(read):
+    text = "id,months,dead|a,0,1|b,0,1|c,0,1|d,7,0|e,8,0"
+    found = outcomes(read(text + "|f,12,1|g,0,0", time="months"))
+    assert [found[one] for one in "afg"] == [(0, True), (365.25, True), (0, False)]
+    with pytest.raises(HistosurvError, match="3 of 3 patients with an event"):
+        read(text, time="months")
 
 
 def test_time_runs_between_two_dates(read):

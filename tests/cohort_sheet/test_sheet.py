@@ -56,6 +56,8 @@ def test_an_id_that_is_no_folder_name_is_refused(tmp_path, slide_id):
         ("a,p,1.svs\nb,P,2.svs", "", "more than one way"),
         ("a,,1.svs", "", "`patient_id` is empty"),
         ("a,p,C:\\scans\\1.svs", "", "no path on this machine"),
+        ("a,p,1.svs,#REF!", ",stain", "`stain` '#REF!' is a spreadsheet's error"),
+        ("a,p,#N/A", "", "`path` '#N/A' is a spreadsheet's error"),
         ("a,p,1.svs,40", ",mpp", "micrometres per pixel"),
         ("a,p,1.svs,maybe", ",include", "yes or no"),
         ("a,p,1.svs,no", ",include", "includes no slide"),
@@ -70,6 +72,23 @@ def test_an_id_that_is_no_folder_name_is_refused(tmp_path, slide_id):
 def test_faults_are_named(tmp_path, rows, more, message):
     with pytest.raises(HistosurvError, match=message):
         read(tmp_path, rows, more)
+
+
+@pytest.mark.parametrize(
+    "patient",
+    [
+        *("#N/A", "#NV", "#REF!", "#WERT!", "#Н/Д", "#SPILL!", "Err:502", "####", "1.23457E+11"),
+        *("N/A", "NA", "nan", "NULL", "None", "-", "?", "unknown"),
+    ],
+)
+def test_slides_are_not_pooled_under_what_stands_for_no_id(tmp_path, patient):
+    with pytest.raises(HistosurvError, match=r"rows? 2\b.*`patient_id`"):
+        read(tmp_path, f"a,{patient},a.svs\nb,{patient},b.svs\nc,p,c.svs")
+
+
+def test_rows_that_name_no_slide_are_skipped(tmp_path):
+    rows = read(tmp_path, ",,,,µm/px\na,#7,a.svs,yes,0.5\n,,,yes,\nTotal,,,,0.5", ",include,mpp")
+    assert rows == [SlideRow("a", "#7", tmp_path / "a.svs", mpp=0.5)]
 
 
 def test_all_faults_come_in_one_error(tmp_path):

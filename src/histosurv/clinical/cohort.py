@@ -43,7 +43,7 @@ def read_clinical(settings: ClinicalSettings, root: Path, columns: Sequence[str]
         except HistosurvError as error:
             for line in str(error).splitlines():
                 problems.add(f"Endpoint `{name}`: {line}" if settings.endpoints else line)
-    for setting in ("column_types", "reference_levels", "merge_levels", "missing_values"):
+    for setting in ("column_types", "reference_levels", "merge_levels", "missing_values", "real_values"):
         for name in getattr(settings, setting):
             if not is_pattern(name):
                 with problems.gather():

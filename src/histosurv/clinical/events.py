@@ -1,42 +1,14 @@
 """Reading whether the event happened."""
 
-import re
-
 import numpy as np
 
+from histosurv.clinical.event_words import ANSWERS, DEATH, RELAPSE, STATES, label_of, readable_answers
 from histosurv.clinical.records import Column
 from histosurv.clinical.settings import EndpointSettings
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
 from histosurv.tables.problems import quote, quote_all
 
-_YES = {"1", "yes", "y", "t", "ja", "oui"}
-_NO = {"0", "no", "n", "f", "nein", "non"}
-_DEATH = {"dead", "deceased", "died", "death", "expired", "verstorben", "tot"}
-_RELAPSE = {
-    "recurred",
-    "recurrence",
-    "relapse",
-    "relapsed",
-    "progressed",
-    "progression",
-    "recurred/progressed",
-}
-_CENSORED = {
-    "alive",
-    "living",
-    "censored",
-    "censor",
-    "lebt",
-    "lebend",
-    "lost to follow-up",
-    "lost to follow up",
-}
-_CENSORED |= {"no event", "diseasefree", "disease free", "disease-free", "no recurrence", "no relapse"}
-_MEANING = dict.fromkeys(_YES | _DEATH | _RELAPSE | {"event"}, 1.0) | dict.fromkeys(_NO | _CENSORED, 0.0)
-
-_SURVIVAL_WORD = "alive|living|censor|survived|survivor|cnsr|free$"
-_EVENT_WORD = "dead|death|died|deceased|event"
 _ADVICE = "Set `event_values` to the values that mean the event, and `censored_values` to the others."
 
 
@@ -65,33 +37,23 @@ def _values(column: Column) -> str:
     return quote_all(sorted(set(column.cells) - {""}))
 
 
-def _known(key: str) -> float | None:
-    """The meaning of a word, or of cBioPortal's `1:DECEASED`, where the word outranks the digit."""
-    if found := re.fullmatch(r"(\d) ?[:=-] ?(\D.*)", key):
-        return _MEANING.get(found[2], _MEANING.get(found[1]))
-    return _MEANING.get(key)
+def _known_meaning(column: Column, present: set[str]) -> dict[str, float]:
+    """The values that need no setting: states such as `dead`, and the answers that the header settles."""
+    known = STATES | readable_answers("; ".join([column.name, *column.subheaders()]))
+    return {key: known[label_of(key)] for key in present if label_of(key) in known}
 
 
 def _plain_meaning(column: Column, present: set[str]) -> dict[str, float]:
-    doubt = None
+    meaning, labels = _known_meaning(column, present), set(map(label_of, present))
     if present == {"1", "2"}:
         doubt = "either could be the event"
-    elif present & (_YES | _NO) and _name_is_reversed(column.name):
-        doubt = "by the column's name, yes or 1 may mean that there was no event"
-    elif present & _DEATH and present & (_RELAPSE | _YES - {"1"}):
+    elif any(label_of(key) in ANSWERS for key in present - set(meaning)):
+        doubt = "its name leaves open which of them means that the event happened"
+    elif labels & DEATH and any(label in RELAPSE or ANSWERS.get(label) for label in labels - {"1"}):
         doubt = "there is more than one kind of event"
-    if doubt:
-        raise HistosurvError(
-            f"The event column {quote(column.name)} holds {_values(column)}: {doubt}. {_ADVICE}"
-        )
-    return {key: known for key in present if (known := _known(key)) is not None}
-
-
-def _name_is_reversed(name: str) -> bool:
-    text = name.lower()
-    if re.search(rf"1 ?[=:] ?({_SURVIVAL_WORD})|0 ?[=:] ?({_EVENT_WORD})", text):
-        return True
-    return bool(re.search(_SURVIVAL_WORD, text)) and not re.search(rf"1 ?[=:] ?({_EVENT_WORD})", text)
+    else:
+        return meaning
+    raise HistosurvError(f"The event column {quote(column.name)} holds {_values(column)}: {doubt}. {_ADVICE}")
 
 
 def _stated_meaning(column: Column, endpoint: EndpointSettings, present: set[str]) -> dict[str, float]:
@@ -113,4 +75,5 @@ def _stated_meaning(column: Column, endpoint: EndpointSettings, present: set[str
         return meaning
     # With one side stated, the rest is the other side only if it is a single value or plainly says so.
     other, rest = float(not events), present - set(meaning)
-    return meaning | {key: other for key in rest if len(rest) == 1 or _known(key) == other}
+    known = _known_meaning(column, rest)
+    return meaning | {key: other for key in rest if len(rest) == 1 or known.get(key) == other}

@@ -22,7 +22,7 @@ _VISITS_ADVICE = ", or set `follow_up_rows: visits` if each row is a visit"
 class Endpoint:
     name: str
     outcomes: pd.DataFrame
-    """Indexed by `patient_id`: `time_days` (above 0) and `event` (bool)."""
+    """Indexed by `patient_id`: `time_days` (0 or more) and `event` (bool)."""
     left_out: dict[str, list[str]]
     """Patient ids by reason."""
     patients_read: int = 0
@@ -112,13 +112,20 @@ def _merge_times(
 def _refuse_lopsided_gaps(
     time: np.ndarray, events: np.ndarray, endpoint: EndpointSettings, ids: pd.Index
 ) -> None:
-    lacking = [~(time > 0) & (events == status) for status in (0, 1)]
+    def without(usable: np.ndarray) -> list[np.ndarray]:
+        return [~usable & (events == status) for status in (0, 1)]
+
     totals = [int((events == status).sum()) for status in (0, 1)]
-    shares = [each.sum() / max(total, 1) for each, total in zip(lacking, totals, strict=True)]
-    worse = int(shares[1] > shares[0])
-    count, gap = int(lacking[worse].sum()), abs(shares[1] - shares[0])
-    # A few gaps in a small table are chance, and the patient flow shows them.
-    if not ((gap > MAX_MISSING_GAP and count >= 10) or (gap > 0.5 and count >= 3)):
+    # Exports write 0 for a follow-up that they lack. But an event in the first day or month is real,
+    # unless every event is.
+    timed_events = time >= 0 if (time[events == 1] > 0).any() else time > 0
+    for worse, lacking in enumerate([without(time > 0), without(timed_events)]):
+        shares = [each.sum() / max(total, 1) for each, total in zip(lacking, totals, strict=True)]
+        count, gap = int(lacking[worse].sum()), shares[worse] - shares[1 - worse]
+        # A few gaps in a small table are chance, and the patient flow shows them.
+        if (gap > MAX_MISSING_GAP and count >= 10) or (gap > 0.5 and count >= 3):
+            break
+    else:
         return
     who, bias, remedy = [
         (
@@ -141,7 +148,6 @@ def _apply_rules(name: str, time: np.ndarray, events: np.ndarray, ids: pd.Index)
         "no event status": np.isnan(events),
         "no follow-up time": np.isnan(time),
         "negative follow-up time": time < 0,
-        "follow-up time of zero": time == 0,
     }
     kept = np.ones(len(ids), dtype=bool)
     left_out = {}

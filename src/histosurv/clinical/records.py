@@ -28,6 +28,16 @@ class Column:
     """Positions in `patient_ids`."""
     patient_ids: pd.Index
     parts: list[tuple[Source, slice]]
+    confirmed: set[str]
+    """The `value_key` of each of its `real_values`."""
+
+    def subheaders(self) -> list[str]:
+        """Its cell in each row of units below a header."""
+        return [
+            source.units[position]
+            for source, _ in self.parts
+            if source.units and (position := source.header.find(self.name)) is not None
+        ]
 
     def problem(self, mask: np.ndarray, message: str) -> HistosurvError:
         """An error that names the file, the column, and the rows of the masked cells with their values."""
@@ -99,11 +109,9 @@ class Records:
                 patients.append(patient)
                 parts.append((source, slice(end, end := end + len(patient))))
         raw = np.concatenate(texts)
-        codes = self.settings.missing_values
-        missing = find_missing(raw, [code for key in codes if matches(name, key) for code in codes[key]])
-        return Column(
-            name, raw, np.where(missing, "", raw), np.concatenate(patients), self.patient_ids, parts
-        )
+        cells = np.where(find_missing(raw, _listed_for(name, self.settings.missing_values)), "", raw)
+        confirmed = set(map(value_key, _listed_for(name, self.settings.real_values)))
+        return Column(name, raw, cells, np.concatenate(patients), self.patient_ids, parts, confirmed)
 
     def _filter(self) -> None:
         """Keep the rows that pass, and in files without the column, the patients who passed elsewhere."""
@@ -169,6 +177,10 @@ class Records:
                     f"{quote_all(source.ids[:2])}, theirs like {quote_all(elsewhere)}. "
                     "Check `id` and `other_ids`."
                 )
+
+
+def _listed_for(name: str, by_column: dict[str, list[str]]) -> list[str]:
+    return [value for key, values in by_column.items() if matches(name, key) for value in values]
 
 
 def _join(sources: list[Source]) -> tuple[pd.Index, list[np.ndarray]]:

@@ -1,6 +1,7 @@
 """The `clinical:` section of the config."""
 
 import re
+from datetime import date
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
@@ -12,10 +13,10 @@ DEFAULT_ENDPOINT = "overall"
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads `2` and `no` as a number and a boolean; in a table they are text."""
+    """YAML reads `2`, `no` and `2099-12-31` as a number, a boolean and a date; in a table they are text."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return str(value) if isinstance(value, int | float | PurePath) else value
+    return str(value) if isinstance(value, int | float | date | PurePath) else value
 
 
 def as_list(value: Any) -> Any:
@@ -43,8 +44,8 @@ class EndpointSettings(Section):
     start: Text | None = None
     """The column with the date on which follow-up starts. If set, `time` holds dates too."""
     event_values: Texts = []
-    """The values of `event` that mean the event happened. Needed only where they are not plain, as for
-    1/2."""
+    """The values of `event` that mean the event happened. Needed where the values and the header leave it
+    open, as for 1/2, or for yes/no under `survival`."""
     censored_values: Texts = []
     """The values of `event` that mean it did not. List `""` if an empty cell means that."""
 
@@ -89,6 +90,8 @@ class ClinicalSettings(EndpointSettings):
     """New levels made of old ones: `{stage: {early: [I, II], late: [III, IV]}}`."""
     missing_values: dict[Text, Texts] = {}
     """Further values that mean missing, by column name or pattern: `{age: [999]}`."""
+    real_values: dict[Text, Texts] = {}
+    """Values that look like a code for missing and are none, by column name or pattern: `{days: [999]}`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for numbers such as `1,234` that the rest of the table does not settle."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None

@@ -11,12 +11,13 @@ from histosurv.clinical.settings import ClinicalSettings
 from histosurv.clinical.units import units_in
 from histosurv.errors import HistosurvError
 from histosurv.tables import workbook
+from histosurv.tables.header import TOTAL
+from histosurv.tables.missing import why_no_id
 from histosurv.tables.names import Header, fold, suggest, tidy
 from histosurv.tables.numbers import NumberReader
 from histosurv.tables.problems import Problems, name_rows, quote
 from histosurv.tables.read import read_table
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|median):?")
 _STATISTIC = re.compile(r"(sd|min|max|count|n):?")
 _BRACKETED = re.compile(r"[(\[].*[)\]]|-|")
 
@@ -101,6 +102,7 @@ def _drop_other_rows(source: Source, wanted: Sequence[str], notes: list[str]) ->
         notes.append(f"{source.name}, {name_rows(sorted(dropped))}: not read, as units, totals or footnotes.")
         source.keep(source.ids.index.to_series().isin(rows))
 
+    _refuse_false_ids(source)
     used = [position for name in wanted if (position := source.header.find(name)) is not None]
     nameless = source.table[source.ids == ""].iloc[:, used]
     if len(orphans := nameless.index[(nameless != "").any(axis=1)]):
@@ -119,6 +121,15 @@ def _drop_other_rows(source: Source, wanted: Sequence[str], notes: list[str]) ->
         )
 
 
+def _refuse_false_ids(source: Source) -> None:
+    for one in source.ids.unique():
+        if why := why_no_id(one):
+            raise HistosurvError(
+                f"{source.name}, {name_rows(source.ids.index[source.ids == one])}: {quote(one)} in "
+                f"{quote(source.ids.name)} is {why}, and no patient id. Fill in the id, or delete the row."
+            )
+
+
 def _is_units_row(cells: list[str], patient_id: str) -> bool:
     loose = [cell for cell in cells if not _BRACKETED.fullmatch(cell)]
     if not loose:
@@ -131,6 +142,6 @@ def _is_footer(cells: list[str], patient_id: str, numbered: bool) -> bool:
     """Where ids have no digits (`numbered` is false), `SD` or `Max` may be a patient."""
     texts = [cell for cell in cells if cell]
     label = fold(patient_id or texts[0])
-    if _TOTAL.fullmatch(label) or (numbered and _STATISTIC.fullmatch(label)):
+    if TOTAL.fullmatch(label) or (numbered and _STATISTIC.fullmatch(label)):
         return True
     return len(texts) == 1 < len(cells) and len(texts[0].split()) > 2

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from histosurv.clinical.placeholders import codes_among_times, placeholder_dates, refuse_placeholders
 from histosurv.clinical.records import Column
 from histosurv.clinical.settings import TimeUnit
 from histosurv.clinical.units import DAYS_IN, units_in
@@ -10,8 +11,8 @@ from histosurv.tables.dates import DateOrder, looks_half_converted, read_dates
 from histosurv.tables.problems import quote
 
 MAX_YEARS = 100
-# Follow-up that never passes a year is far more often months or years than days.
-MIN_LONGEST_DAYS = 365
+# Follow-up that hardly ever passes a year is far more often months or years than days.
+MIN_SHARE_OVER_A_YEAR = 0.1
 
 
 def read_durations(columns: list[Column], stated: TimeUnit | None) -> tuple[list[np.ndarray], str]:
@@ -19,11 +20,13 @@ def read_durations(columns: list[Column], stated: TimeUnit | None) -> tuple[list
     values = [_numbers(column) for column in columns]
     named = [_named_unit(column, stated) for column in columns]
     fallback = next((unit for unit in named if unit), None)
-    longest = max(np.nanmax(each, initial=0) for each in values)
-    if fallback is None and 0 < longest <= MIN_LONGEST_DAYS:
+    positive = np.concatenate([each[each > 0] for each in values])
+    # Not the longest time, or one mistyped value would turn months into days.
+    if fallback is None and len(positive) and np.mean(positive > DAYS_IN["years"]) <= MIN_SHARE_OVER_A_YEAR:
         raise HistosurvError(
-            f"The longest time in {quote(columns[0].name)} is {longest:g}, which looks like months or years "
-            "rather than days. Set `time_unit` to days, weeks, months or years."
+            f"Half of the times in {quote(columns[0].name)} are {np.median(positive):g} or less, and few or "
+            "none are over 365, which looks like months or years rather than days. Set `time_unit` to days, "
+            "weeks, months or years."
         )
     units = [unit or fallback or "days" for unit in named]
     days = [each * DAYS_IN[unit] for each, unit in zip(values, units, strict=True)]
@@ -45,16 +48,13 @@ def _numbers(column: Column) -> np.ndarray:
             message = "dates, not durations. Set `start` to the column of dates on which follow-up starts."
             raise column.problem(unread, message)
         raise column.problem(unread, "not a number. Correct it, or list it in `missing_values`.")
+    refuse_placeholders(column, values, codes_among_times(column, values))
     return values
 
 
 def _named_unit(column: Column, stated: TimeUnit | None) -> str | None:
     """The unit that the column's name, or the row of units below it, gives."""
-    labels = [column.name]
-    for source, _ in column.parts:
-        if source.units and (position := source.header.find(column.name)) is not None:
-            labels.append(source.units[position])
-    units = set().union(*map(units_in, labels))
+    units = set().union(*map(units_in, [column.name, *column.subheaders()]))
     if stated and units and stated not in units:
         raise HistosurvError(
             f"`time_unit` is {stated}, but the header of {quote(column.name)} says "
@@ -92,7 +92,8 @@ def read_day_numbers(columns: list[Column], order: DateOrder | None) -> list[np.
         if (unread := np.isnan(each) & (column.cells != "")).any():
             raise column.problem(
                 unread,
-                "not a whole date, or not in the order of the others (`date_order`). Write it as YYYY-MM-DD. "
-                "If the column holds durations, leave `start` unset.",
+                "not a whole date, or not in the order of the others (`date_order`). Write it as YYYY-MM-DD, "
+                "or list it in `missing_values`. If the column holds durations, leave `start` unset.",
             )
+        refuse_placeholders(column, each, placeholder_dates(column, each))
     return days

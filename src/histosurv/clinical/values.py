@@ -5,15 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from histosurv.tables.missing import MISSING, is_spreadsheet_error
 from histosurv.tables.names import fold
 
-# "None" and "no" are answers, as for a therapy, so they are not here.
-_MISSING = {"", "-", "--", "---", "–", "—", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null"}
-_MISSING |= {"missing", "unknown", "unk", "not assessed", "not allowed to collect"}
-_MISSING |= {"n.d.", "n/d", "not done", "not determined", "not tested", "not known"}
-_MISSING |= {"not available", "not applicable", "not reported", "not evaluated"}
-_MISSING |= {f"[{word}]" for word in _MISSING if word} | {"[discrepancy]", "[completed]", "[pending]"}
-_MISSING |= {"#n/a", "#nv", "#value!", "#wert!", "#div/0!", "#ref!", "#num!", "#name?", "#null!"}
 _SYNONYMS = {"true": "yes", "false": "no"}
 _NOT_ASSESSED = re.compile(r"(?:[ycpr]{0,2}([tnmgr])|(stage|grade) )x")
 
@@ -28,9 +22,9 @@ def value_key(cell: str) -> str:
 
 
 def find_missing(cells: np.ndarray, also: Sequence[str] = ()) -> np.ndarray:
-    # No word for missing ends in a digit, which spares wide tables of numbers the look-up.
-    words = {cell: fold(cell) for cell in {cell for cell in cells if not cell[-1:].isdigit()}}
-    missing = {cell for cell, word in words.items() if word in _MISSING}
+    # Only Err:502 and its kin end in a digit, which spares wide tables of numbers the look-up.
+    words = {cell: fold(cell) for cell in {cell for cell in cells if not cell[-1:].isdigit() or ":" in cell}}
+    missing = {cell for cell, word in words.items() if word in MISSING or is_spreadsheet_error(word)}
     if any(re.fullmatch(r"[1-4]?\++", word) for word in words.values()):
         missing -= {"-", "–"}  # a negative stain
     missing.update(cell for cell, word in words.items() if _is_not_assessed(word, cells))
@@ -50,5 +44,5 @@ def _is_not_assessed(word: str, cells: np.ndarray) -> bool:
     if found[2]:
         return True
     assessed = re.compile(rf"[ycpr]{{0,2}}{found[1]}\d|\d")
-    others = {fold(cell) for cell in set(cells)} - _MISSING - {word}
+    others = {fold(cell) for cell in set(cells)} - MISSING - {word}
     return not others or any(map(assessed.match, others))

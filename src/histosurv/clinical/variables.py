@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from histosurv.clinical.placeholders import codes_among_values, refuse_placeholders
 from histosurv.clinical.records import Column, Records
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
@@ -17,7 +18,6 @@ from histosurv.tables.problems import listing, quote, quote_all
 MAX_CODES = 10
 FEWEST_STEPS = 5
 MAX_UNASKED_LEVELS = 20
-_MISSING_CODES = (999, 9999, 99999, -99, -999, -9999)
 
 
 def read_variable(
@@ -40,7 +40,8 @@ def read_variable(
     if kind != "categorical" and (numbers := _numbers(column, declared=kind == "numeric")) is not None:
         values = column.by_patient(numbers)
         if kind is None and fitting and not feature:
-            _refuse_codes(column, numbers, values)
+            refuse_placeholders(column, numbers, codes_among_values(column, numbers))
+            _refuse_codes(column, values)
         return values
     levels = _levels(column, merges or {}, records.notes, fitting)
     if kind is None:
@@ -78,21 +79,10 @@ def _type_setting(column: Column, kind: str) -> str:
     )
 
 
-def _refuse_codes(column: Column, numbers: np.ndarray, values: np.ndarray) -> None:
-    """Ask about whole numbers that may stand for levels or for missing. Two values fit alike either way."""
+def _refuse_codes(column: Column, values: np.ndarray) -> None:
+    """Ask about whole numbers that may stand for levels. Two values fit alike either way."""
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
-    suspect = np.isin(distinct, _MISSING_CODES)
-    if (
-        suspect.any()
-        and not suspect.all()
-        and abs(distinct[suspect]).min() > 3 * abs(distinct[~suspect]).max()
-    ):
-        raise column.problem(
-            np.isin(numbers, distinct[suspect]),
-            "far from all other values, like a code for missing. List it in `missing_values`, or confirm it "
-            f"with {_type_setting(column, 'numeric')}.",
-        )
     few = 2 < len(distinct) <= min(MAX_CODES, len(known) / 2)
     if few and (distinct % 1 == 0).all() and not _is_percentage(column, distinct):
         raise HistosurvError(
@@ -111,7 +101,7 @@ def _is_percentage(column: Column, distinct: np.ndarray) -> bool:
 
 
 def _refuse_free_text(column: Column, levels: set[str]) -> None:
-    measured = sum(bool(re.match(r"[<>~≤≥]? ?\d", level)) for level in levels)
+    measured = sum(bool(re.match(r"\W{0,3}\d", level)) for level in levels)
     if measured > MAX_CODES or len(levels) > max(MAX_UNASKED_LEVELS, len(column.patient_ids) / 2):
         raise HistosurvError(
             f"{quote(column.name)} has {len(levels):,} different texts ({quote_all(sorted(levels), 4)}), "

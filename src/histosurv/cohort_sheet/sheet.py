@@ -13,6 +13,8 @@ import pandas as pd
 from histosurv.arrays.orientation import CHOICES, orientation_name
 from histosurv.cohort_sheet.row import SlideRow, stain_key
 from histosurv.errors import HistosurvError
+from histosurv.tables.header import TOTAL
+from histosurv.tables.missing import is_spreadsheet_error, why_no_id
 from histosurv.tables.names import fold, name_key, suggest, tidy
 from histosurv.tables.numbers import readings
 from histosurv.tables.problems import Problems, name_rows, quote
@@ -30,8 +32,8 @@ MAX_ID_BYTES = 200
 MPP_RANGE = (0.05, 20.0)
 
 _EMPTY = {"", "na", "n/a", "nan", "-", "#n/a"}
-_INCLUDE = dict.fromkeys(("", "yes", "y", "true", "1", "1.0", "ja", "wahr"), True)
-_INCLUDE |= dict.fromkeys(("no", "n", "false", "0", "0.0", "nein", "falsch"), False)
+_INCLUDE = dict.fromkeys(("", "yes", "y", "true", "1", "1.0", "ja", "wahr", "oui", "vrai"), True)
+_INCLUDE |= dict.fromkeys(("no", "n", "false", "0", "0.0", "nein", "falsch", "non", "faux"), False)
 
 
 def read_sheet(path: Path) -> list[SlideRow]:
@@ -47,6 +49,8 @@ def read_sheet(path: Path) -> list[SlideRow]:
     stains: dict[str, str] = {}
     for position, number in enumerate(table.index):
         cells = {name: str(column[position]) for name, column in columns.items()}
+        if _is_no_slide(cells):
+            continue
         if faults := _faults(cells):
             problems.add(f"{path.name}, row {number}: {' '.join(faults)}")
         elif _include(cells["include"]):
@@ -91,6 +95,12 @@ def _check_header(path: Path, table: pd.DataFrame, problems: Problems) -> None:
             )
 
 
+def _is_no_slide(cells: dict[str, str]) -> bool:
+    """A row of units or totals, or one into which only `include` or `stain` was filled down."""
+    named = cells["slide_id"] and not TOTAL.fullmatch(fold(cells["slide_id"]))
+    return not named and not any(cells[name] for name in ("patient_id", "path", *_FILES))
+
+
 def _include(cell: str) -> bool | None:
     return _INCLUDE.get(fold(cell).removesuffix("."))
 
@@ -112,6 +122,7 @@ def _faults(cells: dict[str, str]) -> list[str]:
         return []
     needed = [name for name in REQUIRED if name != "patient_id" or not _optional(cells["tma_map"])]
     faults = [f"`{name}` is empty; fill it in." for name in needed if not cells[name]]
+    faults += _stand_in_faults(cells, needed)
     faults += _microarray_faults(cells)
     if cells["slide_id"] and (fault := id_fault(cells["slide_id"])):
         faults.append(
@@ -131,6 +142,17 @@ def _faults(cells: dict[str, str]) -> list[str]:
                 f"`{name}` {quote(cells[name])} is no path on this machine; write where it is mounted."
             )
     return faults
+
+
+def _stand_in_faults(cells: dict[str, str], needed: list[str]) -> list[str]:
+    """What a failed look-up or an export has left in place of a value."""
+    # An optional `#N/A` is a look-up that found nothing, and so is empty.
+    given = [name for name in cells if name != "mpp" and (name in needed or _optional(cells[name]))]
+    why = {name: "a spreadsheet's error" for name in given if is_spreadsheet_error(cells[name])}
+    # `init` makes `unknown.svs` a patient of its own, whom no other slide can share.
+    if "patient_id" in needed and cells["patient_id"] != cells["slide_id"]:
+        why["patient_id"] = why_no_id(cells["patient_id"]) or ""
+    return [f"`{name}` {quote(cells[name])} is {why[name]}; fill it in." for name in why if why[name]]
 
 
 def _microarray_faults(cells: dict[str, str]) -> list[str]:
@@ -194,7 +216,12 @@ def _check_distinct(path: Path, slides: dict[int, SlideRow], problems: Problems)
             "count twice. Keep one row."
         )
     for rows in groups(lambda slide: fold(slide.patient_id)):
-        if len({slides[number].patient_id for number in rows}) > 1:
+        if fold(slides[rows[0]].patient_id) == "na":
+            problems.add(
+                f"{path.name}, {name_rows(rows)}: `patient_id` is NA, which R writes for missing, and these "
+                "slides would be pooled. Fill in the ids; if it is one patient's, give that patient another."
+            )
+        elif len({slides[number].patient_id for number in rows}) > 1:
             problems.add(
                 f"{path.name}, {name_rows(rows)}: `patient_id` {quote(slides[rows[0]].patient_id)} is "
                 "spelled in more than one way. Use one spelling for one patient, and distinct ids for two."

@@ -25,6 +25,7 @@ SPELLED_AS = {
     "filter": "--set 'filter={COL: [VALUE, ...]}'",
     "column_types": "--set 'column_types={COL: TYPE}'",
     "missing_values": "--set 'missing_values={COL: [VALUE, ...]}'",
+    "real_values": "--set 'real_values={COL: [VALUE, ...]}'",
     "reference_levels": "--set 'reference_levels={COL: LEVEL}'",
     "merge_levels": "--set 'merge_levels={COL: {NEW: [OLD, ...]}}'",
 }

@@ -8,6 +8,7 @@ from histosurv.tables.names import name_key
 Row = list[str]
 
 SEARCHED_ROWS = 200
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|median):?")
 
 
 def filled(row: Row) -> int:
