@@ -11,6 +11,7 @@ import timeit
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 from lifelines import CoxPHFitter
 from survival_simulation import cohort
 
@@ -46,8 +47,7 @@ if __name__ == "__main__":
         print(f"One Cox fit of 8 terms, {name}: {1000 * best:.1f} ms")
     age, stage = 62 + 9 * table.pop("f_206"), table.pop("f_207").gt(0).map({False: "I", True: "II"})
     with TemporaryDirectory() as scratch:
-        table.assign(age=age, stage=stage, **follow_up).to_csv(
-            Path(scratch, "table.csv"), index_label="patient_id"
-        )
+        columns = pd.DataFrame({"age": age, "stage": stage} | follow_up)
+        table.join(columns).to_csv(Path(scratch, "table.csv"), index_label="patient_id")
         for role in ("features", "markers"):
             run(Path(scratch), role)

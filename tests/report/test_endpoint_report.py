@@ -25,6 +25,7 @@ def summary_of(folder):
     return " ".join(" ".join(f"{lead} {rest}" for lead, rest in bullets.items).split())
 
 
+@pytest.mark.usefixtures("quiet_lifelines")
 def test_the_summary_gives_the_hazard_ratio_that_lifelines_finds(overall):
     table = made_up.patient_table()
     fit = CoxPHFitter().fit(

@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lifelines import CoxPHFitter
+from lifelines import CoxPHFitter, KaplanMeierFitter
 from lifelines.datasets import load_rossi
+from lifelines.exceptions import ConvergenceError
+from lifelines.statistics import proportional_hazard_test
 from scipy import stats
 from sksurv import metrics as theirs
-from sksurv.linear_model import CoxnetSurvivalAnalysis
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.linear_model.coxph import BreslowEstimator
 
 from histosurv.survival import calibration, cox, metrics
@@ -19,7 +21,10 @@ from histosurv.survival.cut_points import median_cut, search_cuts
 from histosurv.survival.kaplan_meier import censoring_weights, kaplan_meier, log_rank, median_years
 from histosurv.survival.lasso import correlated, search_lasso, z_scores
 from histosurv.survival.outcomes import Declined, Outcomes
+from histosurv.survival.reported_cox import NOT_CONVERGED, ReportedCox
 from histosurv.survival.settings import SurvivalSettings
+
+PRECISE = {"precision": 1e-12, "r_precision": 1e-14}
 
 
 def outcomes_of(table):
@@ -38,11 +43,14 @@ def whole(tally):
     return metrics.estimate([metrics.Scored(1, rows, rows, {})], lambda _: tally, len(rows))
 
 
+@pytest.fixture
+def rossi(quiet_lifelines):
+    return load_rossi().rename(columns={"week": "time", "arrest": "event"})
+
+
 @pytest.mark.parametrize("strata", [None, "wexp"])
-def test_cox_equals_lifelines_with_many_ties(strata):
-    rossi = load_rossi().rename(columns={"week": "time", "arrest": "event"})
-    precise = {"precision": 1e-12, "r_precision": 1e-14}
-    expected = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=precise).summary
+def test_cox_equals_lifelines_with_many_ties(rossi, strata):
+    expected = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=PRECISE).summary
     groups = rossi[strata].to_numpy() if strata else None
     fit = cox.fit_cox(rossi[expected.index].to_numpy(float), outcomes_of(rossi), groups)
     found = pd.DataFrame([fit.effect(column) for column in range(len(expected))])
@@ -56,25 +64,54 @@ def test_breslow_equals_scikit_survival(gbsg2):
     np.testing.assert_allclose(hazard, expected(times))
 
 
-def test_proportional_hazards_is_the_score_test_of_a_time_interaction():
+@pytest.mark.parametrize("strata", [None, "wexp"])
+def test_reported_models_are_those_of_plain_lifelines_whatever_a_columns_origin(rossi, strata):
+    plain = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=PRECISE)
+    x = rossi[plain.params_.index].to_numpy(float) + 20_000
+    model = ReportedCox(x, outcomes_of(rossi), rossi[strata].to_numpy() if strata else None)
+    np.testing.assert_allclose(model.fit.coef, plain.params_, atol=1e-5)
+    np.testing.assert_allclose(model.fit.covariance, plain.variance_matrix_, atol=1e-6)
+    curve = KaplanMeierFitter().fit(rossi["time"], rossi["event"])
+    expected = proportional_hazard_test(plain, rossi, lambda times, *_: 1 - curve.predict(times - 0.5))
+    found = model.proportional_hazards([[column] for column in range(x.shape[1])])
+    np.testing.assert_allclose([test["p"] for test in found], expected.p_value, atol=1e-5)
+
+
+def test_the_joint_test_of_proportional_hazards_is_that_of_grambsch_and_therneau():
     risk, outcomes = exponential(80, 1)
-    x = np.column_stack([risk, np.random.default_rng(0).normal(size=80)])
-    fit, clock = cox.fit_cox(x, outcomes), np.sqrt(outcomes.time)
-    score, information = np.zeros(3), np.zeros((3, 3))
-    for patient in np.flatnonzero(outcomes.event):
-        at_risk = outcomes.time >= outcomes.time[patient]
-        z, weights = np.column_stack([x, x[:, 1] * clock[patient]]), np.exp(x @ fit.coef) * at_risk
-        score += z[patient] - np.average(z, axis=0, weights=weights)
-        information += np.cov(z.T, aweights=weights, bias=True)
-    (found,) = cox.proportional_hazards(fit, x, outcomes, None, clock, [[1]])
-    assert found["chi2"] == pytest.approx(score @ np.linalg.solve(information, score))
+    x = np.column_stack([risk, risk + np.random.default_rng(0).normal(size=80)])
+    model, curve = ReportedCox(x, outcomes), kaplan_meier(outcomes)
+    times = outcomes.time[outcomes.event]
+    weights = np.exp(x @ model.fit.coef) * (outcomes.time >= times[:, None])
+    schoenfeld = x[outcomes.event] - weights @ x / weights.sum(1, keepdims=True)
+    score = stats.zscore([curve.at(time - 1e-6)["survival"] for time in times]) @ schoenfeld
+    (found,) = model.proportional_hazards([[0, 1]])
+    assert (found["chi2"], found["df"]) == (pytest.approx(score @ model.fit.covariance @ score), 2)
+
+
+def test_a_rare_level_with_a_strong_effect_has_its_estimate():
+    risk, outcomes = exponential(400, 0, effect=2.5)
+    x = (risk[:, None] > 4) * 1.0  # from zero, lifelines fails on this
+    expected = CoxPHSurvivalAnalysis().fit(x, outcomes.structured()).coef_
+    np.testing.assert_allclose(ReportedCox(x, outcomes).fit.coef, expected, atol=1e-5)
+
+
+def test_a_model_that_lifelines_cannot_fit_has_a_cause_and_no_numbers(monkeypatch):
+    def fail(*_, **__):
+        raise ConvergenceError("singular")
+
+    monkeypatch.setattr(CoxPHFitter, "fit", fail)
+    risk, outcomes = exponential(50, 0)
+    model = ReportedCox(risk[:, None], outcomes)
+    assert model.fit.effect(0) == {"note": NOT_CONVERGED}
+    assert model.proportional_hazards([[0]]) == [{}]
 
 
 def test_constant_duplicate_and_separating_columns_are_named_and_spare_the_rest():
     risk, outcomes = exponential(100, 2)
     no_events = np.zeros(100)
     no_events[np.flatnonzero(~outcomes.event)[:10]] = 1
-    fit = cox.fit_cox(np.column_stack([risk, np.full(100, 0.1), 3 * risk + 1, no_events]), outcomes)
+    fit = ReportedCox(np.column_stack([risk, np.full(100, 0.1), 3 * risk + 1, no_events]), outcomes).fit
     assert fit.problems == {1: cox.CONSTANT, 2: cox.DUPLICATE, 3: cox.SEPARATION}
     rest = no_events == 0
     assert fit.coef[0] == pytest.approx(cox.fit_cox(risk[rest, None], outcomes[rest]).coef[0])
@@ -84,7 +121,7 @@ def test_constant_duplicate_and_separating_columns_are_named_and_spare_the_rest(
 def test_a_column_that_orders_every_death_has_no_estimate_but_can_predict(n):
     _, outcomes = exponential(n, 3)
     x = -outcomes.time[:, None]
-    assert cox.fit_cox(x, outcomes).effect(0) == {"note": cox.SEPARATION}
+    assert ReportedCox(x, outcomes).fit.effect(0) == {"note": cox.SEPARATION}
     fit, separating = cox.fit_finite(x, outcomes)
     assert separating == [0]
     assert not fit.problems

@@ -9,6 +9,8 @@ import pytest
 from lifelines import CoxPHFitter, KaplanMeierFitter, NelsonAalenFitter
 from lifelines.statistics import logrank_test
 from scipy import stats
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.util import Surv
 
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
@@ -36,6 +38,7 @@ def analysis(run, breast):
     return run(breast, markers=markers, covariates=["age", "pnodes"], cut_points=cuts, subgroups="horTh")
 
 
+@pytest.mark.usefixtures("quiet_lifelines")
 def test_a_density_enters_per_doubling_and_other_markers_per_sd(analysis, breast):
     scaled = breast.assign(
         pr_density=np.log2(breast["pr_density"] + 1), estrec=breast["estrec"] / breast["estrec"].std()
@@ -64,6 +67,7 @@ def test_q_is_benjamini_hochberg_and_the_gain_is_on_the_same_patients(analysis, 
     assert markers.loc["estrec", "c_gain_low"] == pytest.approx(gain["low"])
 
 
+@pytest.mark.usefixtures("quiet_lifelines")
 def test_curves_equal_lifelines(analysis, breast):
     curve = analysis.row("curves", kind="fixed")
     high, low = breast[breast["pr_density"] > 20], breast[breast["pr_density"] <= 20]
@@ -106,6 +110,7 @@ def test_baseline_compares_the_first_markers_halves(analysis, breast):
     assert p == pytest.approx(stats.chi2_contingency(counts).pvalue, abs=0)
 
 
+@pytest.mark.usefixtures("quiet_lifelines")
 def test_the_interaction_is_that_of_a_model_stratified_by_the_subgroup(analysis, breast):
     dose = np.log2(breast["pr_density"] + 1)
     table = breast[["time", "event", "horTh"]].assign(dose=dose, both=dose * (breast["horTh"] == "yes"))
@@ -115,6 +120,7 @@ def test_the_interaction_is_that_of_a_model_stratified_by_the_subgroup(analysis,
     assert found["p_interaction"] == pytest.approx(expected.loc["both", "p"], abs=1e-5)
 
 
+@pytest.mark.usefixtures("quiet_lifelines")
 def test_strata_get_their_own_baseline_and_their_missing_values_count(run, gbsg2):
     table = gbsg2.assign(menostat=gbsg2["menostat"].mask(gbsg2.index < 25))
     found = run(table, covariates="pnodes", strata=["menostat", "horTh"]).row("cox", model="multivariable")
@@ -238,3 +244,23 @@ def test_the_order_of_rows_changes_nothing(run, simulate):
     first, second = (run(one, markers="f_*", covariates="age") for one in (table, table[::-1]))
     for name in COLUMNS:
         pd.testing.assert_frame_equal(first[name], second[name])
+
+
+def test_deaths_at_time_zero_count(run, simulate):
+    table = simulate(100, 5, [0.8]).assign(time=lambda t: t["time"].clip(lower=400))
+    table.loc[:8, ["time", "event"]] = 0, 1
+    analysis = run(table, markers="f_*", covariates="age")
+    assert (analysis.summary["patients"], analysis.summary["events"]) == (100, table["event"].sum())
+    assert analysis.row("survival_at", curve="c1", horizon_years=1)["survival"] == pytest.approx(0.91)
+    expected = CoxPHSurvivalAnalysis(ties="efron").fit(
+        table[["age"]], Surv.from_dataframe("event", "time", table)
+    )
+    assert analysis.row("cox", model="multivariable")["coef"] == pytest.approx(expected.coef_[0], abs=1e-6)
+    assert analysis["predictions"]["survival_1y"].between(0, 1).all()
+
+
+def test_a_marker_has_the_same_splits_whether_it_is_drawn_or_not(run, simulate):
+    table = simulate(80, 2, [0.8])
+    one, both = (run(table, markers="f_*", max_drawn_markers=most) for most in (1, 2))
+    assert one.summary["drawn_markers"] == ["f_0"]
+    pd.testing.assert_frame_equal(one["cox"], both["cox"])

@@ -29,7 +29,7 @@ _PACKAGES = {
     "signature": ["scikit-learn", "dask"],
     "infer": ["onnxruntime", "torch"],
     "measure": ["dask", "shapely"],
-    "survival": ["scikit-survival", "scikit-learn", "scipy", "pandas"],
+    "survival": ["lifelines", "scikit-survival", "scikit-learn", "scipy", "pandas"],
     "provenance": ["snakemake"],
 }
 

@@ -16,13 +16,13 @@ VERSIONS = {
     "dearray": 1,
     "infer": 3,
     "measure": 3,
-    "folds": 1,
+    "folds": 2,
     "signature": 1,
     "cohort": 2,
-    "survival": 3,
+    "survival": 4,
     "explain": 2,
     "provenance": 2,
-    "report": 4,
+    "report": 5,
 }
 DAB = "dab"
 """The one kind of prediction that needs no model."""

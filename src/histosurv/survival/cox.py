@@ -1,7 +1,7 @@
-"""Cox regression with Efron ties and strata, its test of proportional hazards, and Breslow's baseline.
+"""A quick Cox solver with Efron ties and strata, and Breslow's baseline.
 
-Written on NumPy because one analysis makes thousands of fits, which the libraries are too slow for
-(benchmarks/survival_speed.py). The tests hold it to lifelines and to R.
+It serves resampling, whose thousands of fits lifelines is too slow for (benchmarks/survival_speed.py).
+The tests hold it to lifelines and to R. The report's models are in `reported_cox`.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,6 @@ class _RiskSets:
         rows = rows[np.argsort(-outcomes.time[rows], kind="stable")]
         self.x, earlier = x[rows], -outcomes.time[rows]
         self.failed = np.flatnonzero(outcomes.event[rows])
-        self.failed_rows = rows[self.failed]
         self.last_at_risk = np.searchsorted(earlier, earlier[self.failed], side="right") - 1
         _, self.tie_starts, self.tie, sizes = np.unique(
             earlier[self.failed], return_index=True, return_inverse=True, return_counts=True
@@ -34,20 +33,19 @@ class _RiskSets:
     def _over_ties(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.tie_starts)[self.tie]
 
-    def derivatives(self, beta: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """Log likelihood, score and information. `weights` scale each event's share of the last two."""
-        weights = weights[self.failed_rows]
+    def derivatives(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Log likelihood, score and information."""
         eta = self.x @ beta
         eta -= eta.max()
         hazard = np.exp(eta)
         parts = np.column_stack([hazard, self.x * hazard[:, None]])
         sums = parts.cumsum(0)[self.last_at_risk] - self.gone[:, None] * self._over_ties(parts[self.failed])
         total, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
-        exposure = np.bincount(self.last_at_risk, weights / total, len(eta))[::-1].cumsum()[::-1]
-        exposure[self.failed] -= self._over_ties(weights * self.gone / total)
-        information = (parts[:, 1:].T * exposure) @ self.x - (means.T * weights) @ means
+        exposure = np.bincount(self.last_at_risk, 1 / total, len(eta))[::-1].cumsum()[::-1]
+        exposure[self.failed] -= self._over_ties(self.gone / total)
+        information = (parts[:, 1:].T * exposure) @ self.x - means.T @ means
         loglik = eta[self.failed].sum() - np.log(total).sum()
-        return loglik, weights @ (self.x[self.failed] - means), information
+        return loglik, (self.x[self.failed] - means).sum(0), information
 
 
 class _Likelihood:
@@ -55,16 +53,13 @@ class _Likelihood:
         strata = np.zeros(len(x)) if strata is None else strata
         members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata[outcomes.event])]
         self.strata = [_RiskSets(x, outcomes, rows) for rows in members]
-        self.ones = np.ones(len(x))
 
-    def __call__(
-        self, beta: np.ndarray, weights: np.ndarray | None = None, ridge: float = 0.0
-    ) -> tuple[float, np.ndarray, np.ndarray]:
+    def __call__(self, beta: np.ndarray, ridge: float = 0.0) -> tuple[float, np.ndarray, np.ndarray]:
         loglik, score, information = -ridge * beta @ beta / 2, -ridge * beta, ridge * np.eye(len(beta))
         # A step toward an infinite coefficient underflows; the caller sees that it is not finite.
         with np.errstate(all="ignore"):
             for stratum in self.strata:
-                part = stratum.derivatives(beta, self.ones if weights is None else weights)
+                part = stratum.derivatives(beta)
                 loglik, score, information = loglik + part[0], score + part[1], information + part[2]
         return loglik, score, information
 
@@ -76,10 +71,6 @@ class CoxFit:
     coef: np.ndarray
     covariance: np.ndarray
     problems: dict[int, str]
-
-    @property
-    def separated(self) -> bool:
-        return SEPARATION in self.problems.values()
 
     def effect(self, column: int) -> dict[str, float | str]:
         if column in self.problems:
@@ -172,33 +163,6 @@ def fit_finite(x: np.ndarray, outcomes: Outcomes) -> tuple[CoxFit, list[int]]:
     fit = fit_cox(x, outcomes)
     separating = [column for column, problem in fit.problems.items() if problem == SEPARATION]
     return (fit_cox(x, outcomes, ridge=1.0) if separating else fit), separating
-
-
-def proportional_hazards(
-    fit: CoxFit,
-    x: np.ndarray,
-    outcomes: Outcomes,
-    strata: np.ndarray | None,
-    clock: np.ndarray,
-    groups: list[list[int]],
-) -> list[dict[str, float]]:
-    """For each group of columns, the score test that its coefficients drift with `clock`, as R's cox.zph."""
-    kept = [c for c in range(x.shape[1]) if fit.problems.get(c) not in (CONSTANT, DUPLICATE)]
-    z, scale = _standardise(x[:, kept])
-    likelihood, beta = _Likelihood(z, outcomes, strata), fit.coef[kept] * scale
-    clock = clock - clock[outcomes.event].mean()
-    _, score, mixed = likelihood(beta, clock)
-    variance = likelihood(beta, clock**2)[2] - mixed @ np.linalg.pinv(likelihood(beta)[2]) @ mixed
-    tests = []
-    for group in groups:
-        at = [kept.index(column) for column in group if column not in fit.problems]
-        block = variance[np.ix_(at, at)]
-        if at and np.linalg.eigvalsh(block)[0] > 1e-10:
-            chi2 = score[at] @ np.linalg.solve(block, score[at])
-            tests.append({"chi2": chi2, "df": len(at), "p": chdtrc(len(at), chi2)})
-        else:
-            tests.append({})
-    return tests
 
 
 def log_risk_set_sums(risk: np.ndarray, outcomes: Outcomes, times: np.ndarray) -> np.ndarray:

@@ -6,15 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from histosurv.survival.cox import fit_cox, proportional_hazards
-from histosurv.survival.kaplan_meier import kaplan_meier
-from histosurv.survival.outcomes import (
-    AMPLE_EVENTS_PER_TERM,
-    Declined,
-    Outcomes,
-    require_events,
-    step_at,
-)
+from histosurv.survival.cox import fit_cox
+from histosurv.survival.outcomes import AMPLE_EVENTS_PER_TERM, Declined, Outcomes, require_events
+from histosurv.survival.reported_cox import ReportedCox
 from histosurv.survival.results import Results, Row
 from histosurv.survival.terms import doubling, has_levels, on_model_scale
 from histosurv.survival.wording import count
@@ -64,7 +58,10 @@ def complete(variables: list[Variable], strata: np.ndarray | None = None) -> np.
 
 
 class TableFit:
-    """One Cox model on its complete cases. Raises Declined if they have too few events."""
+    """One Cox model on its complete cases. Raises Declined if they have too few events.
+
+    A model that is not `reported` has no test of proportional hazards, and is spared lifelines' time.
+    """
 
     def __init__(
         self,
@@ -72,10 +69,10 @@ class TableFit:
         outcomes: Outcomes,
         strata: np.ndarray | None,
         within: np.ndarray | bool = True,
+        reported: bool = True,
     ) -> None:
         rows = complete(variables, strata) & within
         self.variables, self.outcomes = variables, outcomes[rows]
-        self.strata = None if strata is None else strata[rows]
         widths = [variable.width(rows) for variable in variables]
         try:
             require_events(self.outcomes.events, sum(widths))
@@ -88,7 +85,9 @@ class TableFit:
         self.x, self.labels = np.hstack(matrices), [label for some in labels for label in some]
         starts = np.cumsum([0, *widths])
         self.columns = {v: [*range(starts[at], starts[at + 1])] for at, v in enumerate(variables)}
-        self.fit = fit_cox(self.x, self.outcomes, self.strata)
+        strata = None if strata is None else strata[rows]
+        self._model = ReportedCox(self.x, self.outcomes, strata) if reported else None
+        self.fit = self._model.fit if self._model else fit_cox(self.x, self.outcomes, strata)
 
     def rows(self, variable: Variable) -> list[Row]:
         return [self.labels[c] | self.outcomes.counts() | self.fit.effect(c) for c in self.columns[variable]]
@@ -97,13 +96,11 @@ class TableFit:
         return self.fit.joint_p(self.columns[variable])
 
     def hazard_tests(self) -> dict[Variable | None, Row]:
-        """Proportional hazards for each variable, and under None for the model, on the Kaplan–Meier clock."""
-        if np.isnan(self.fit.covariance).all():
+        """Proportional hazards for each variable, and under None for the model."""
+        if self._model is None:
             return {}
-        curve = kaplan_meier(self.outcomes)
-        clock = 1 - step_at(curve.times, curve.survival, self.outcomes.time, 1.0, before=True)
         groups = [*self.columns.values(), [*range(self.x.shape[1])]]
-        tests = proportional_hazards(self.fit, self.x, self.outcomes, self.strata, clock, groups)
+        tests = self._model.proportional_hazards(groups)
         return {key: test for key, test in zip([*self.variables, None], tests, strict=True) if test}
 
 
@@ -123,12 +120,13 @@ def add_cox(
     strata: np.ndarray | None,
     results: Results,
     cut: float | None = None,
+    reported: bool = True,
 ) -> TableFit | None:
     """Fit `shown` beside `others`, and list the terms of `shown`; or record why that cannot be done."""
     subject = f"{model} Cox model" + ("" if model == "multivariable" else f" of `{shown[0].name}`")
     with results.attempt(subject):
         # Listed last, a marker that repeats the covariates is the one that goes without an estimate.
-        fitted = TableFit([*others, *shown], outcomes, strata)
+        fitted = TableFit([*others, *shown], outcomes, strata, reported=reported)
         warn_of_few_events(f"{model} Cox", fitted.outcomes.events, fitted.x.shape[1], results)
         rows = [row for variable in shown for row in fitted.rows(variable)]
         results.add("cox", rows, model=model, cut=cut)

@@ -61,7 +61,7 @@ class FrozenModel(Section):
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """The inputs with levels spelled as in the model. Refuses values that it cannot take."""
         inputs, problems = self.pipeline.inputs(), Problems()
-        table = table[inputs.names].copy()
+        table = table[inputs.names]
         for term in inputs.terms:
             column = table[term.name]
             if isinstance(term, LevelsTerm):

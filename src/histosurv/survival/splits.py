@@ -30,15 +30,15 @@ def _add_planned(study: Study, name: str, drawn: bool, curves: Curves, results: 
         if not known.min() <= cut < known.max():
             results.decline(f"{kind} cut of `{name}`", f"all patients are on one side of {cut:g}")
             continue
+        reported = drawn or kind == "fixed"
         if study.outcomes.events >= MIN_EVENTS:
-            add_cox(
-                f"{kind}_split", [_split(name, values, cut)], [], study.outcomes, study.strata, results, cut
-            )
-        if drawn or kind == "fixed":
+            split = _split(name, values, cut)
+            add_cox(f"{kind}_split", [split], [], study.outcomes, study.strata, results, cut, reported)
+        if reported:
             curves.add(study.outcomes, low_and_high(values, cut), kind=kind, variable=name, cut=cut)
 
 
-def _add_best(study: Study, name: str, search: CutSearch, results: Results) -> Row:
+def _add_best(study: Study, name: str, search: CutSearch, drawn: bool, results: Results) -> Row:
     split = _split(name, study.table[name].to_numpy(), search.cut)
     known = ~np.isnan(split.values)
     row: Row = {"marker": name, "cut": search.cut, "statistic": search.statistic, "p": search.p}
@@ -46,7 +46,7 @@ def _add_best(study: Study, name: str, search: CutSearch, results: Results) -> R
     row |= {"n_low": int((split.values == 0).sum()), "n_high": int((split.values == 1).sum())}
     with results.attempt(f"hazard ratio at the best cut of `{name}`"):
         row["p_uncorrected"] = log_rank(study.outcomes[known], split.values[known])["p"]
-        term = TableFit([split], study.outcomes, study.strata).rows(split)[0]
+        term = TableFit([split], study.outcomes, study.strata, reported=drawn).rows(split)[0]
         term = {key: value for key, value in term.items() if key not in ("se", "hr_low", "hr_high", "p")}
         results.add("cox", [term], model="best_split", cut=search.cut, note=SEARCHED)
     return row
@@ -72,7 +72,7 @@ def analyse_splits(study: Study, drawn: list[str], curves: Curves, results: Resu
     for name, values in numeric.items():
         _add_planned(study, name, name in drawn, curves, results)
         if name in searches:
-            rows.append(_add_best(study, name, searches[name], results))
+            rows.append(_add_best(study, name, searches[name], name in drawn, results))
         elif study.outcomes.events >= MIN_EVENTS:
             reason = "no value has 10–90% of patients at or below it" if name in enough else "too few events"
             results.decline(f"best cut of `{name}`", reason)

@@ -53,7 +53,7 @@ class Study:
         """A code for each combination of the strata's levels; NaN where one is missing."""
         if not self.settings.strata:
             return None
-        return self.table.groupby(self.settings.strata, observed=True).ngroup().to_numpy(float)
+        return self.table.groupby(self.settings.strata).ngroup().to_numpy(float)
 
 
 def _number_text(value: float) -> str:

@@ -9,7 +9,7 @@ from histosurv.survival.outcomes import DAYS_PER_YEAR
 from histosurv.survival.results import FORMAT, Results
 from histosurv.survival.study import Study
 
-PACKAGES = ("histosurv", "numpy", "scipy", "pandas", "scikit-learn", "scikit-survival")
+PACKAGES = ("histosurv", "numpy", "scipy", "pandas", "scikit-learn", "scikit-survival", "lifelines")
 
 
 def add_flow(study: Study, results: Results) -> None:

@@ -62,8 +62,8 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
         )
     if files.row("proportional_hazards"):
         yield (
-            "Proportional hazards were checked by the score test of Grambsch and Therneau, on the "
-            "Kaplan–Meier time scale."
+            "Proportional hazards were checked by Grambsch and Therneau's test of the scaled Schoenfeld "
+            "residuals, on the Kaplan–Meier time scale."
         )
     if files.row("subgroups"):
         yield (
