@@ -54,7 +54,7 @@ class Variable:
 
 def complete(variables: list[Variable], strata: np.ndarray | None = None) -> np.ndarray:
     columns = [variable.values for variable in variables] + ([] if strata is None else [strata])
-    return np.isnan(columns).sum(0) == 0
+    return np.isnan(np.array(columns)).sum(0) == 0
 
 
 class TableFit:
