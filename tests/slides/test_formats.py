@@ -8,6 +8,7 @@ import openslide
 import pytest
 import tifffile
 import zarr
+from imagecodecs.zarr import register_codecs
 from PIL import Image, ImageCms
 from slide_files import (
     reduced,
@@ -129,6 +130,7 @@ def test_fitting_jpeg_tiles_are_copied_without_loss(tmp_path):
 
 def test_zarr_itself_reads_a_store(tmp_path):
     store = tiled(write_svs(tmp_path / "a.svs", section().pixels))
+    register_codecs(["jpeg"])
     assert (zarr.open_group(store.folder / "slide.zarr", mode="r")["image"][:] == whole(store)).all()
 
 

@@ -9,7 +9,6 @@ import simplejpeg
 
 from histosurv.quality.focus import FINEST_DETAIL, STATISTICS, cell_statistics
 from histosurv.quality.shapes import dilated
-from histosurv.slides.codec import encode_chunk
 from histosurv.slides.shards import ShardWriter
 from histosurv.slides.slide import WHITE
 from histosurv.slides.view import Box, View, covering, map_blocks, paste, read_level
@@ -17,6 +16,7 @@ from histosurv.slides.view import Box, View, covering, map_blocks, paste, read_l
 Chunks = dict[tuple[int, int], bytes]
 _USUAL_CHUNK_PX = 256
 _RUN_PIXELS = 1 << 19
+_JPEG_QUALITY = 90
 
 
 @dataclass
@@ -110,8 +110,10 @@ class Chunker:
         self._note(pixels, box, 1)
         subsampling = "444" if self.view.reduction == 1 else "420"
         chunks = {
-            (box[0].start + row, box[1].start + column): encode_chunk(
-                pixels[row * height :, column * width :][:height, :width], subsampling
+            (box[0].start + row, box[1].start + column): simplejpeg.encode_jpeg(
+                pixels[row * height :, column * width :][:height, :width],
+                _JPEG_QUALITY,
+                colorsubsampling=subsampling,
             )
             for row, column in np.argwhere(self.wanted[box]).tolist()
         }

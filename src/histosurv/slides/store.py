@@ -1,5 +1,6 @@
 """A slide's store: the tissue's pixels, what each map cell holds, and a preview. See docs/results.md."""
 
+import json
 from contextlib import ExitStack
 from enum import IntFlag
 from functools import cached_property
@@ -12,7 +13,6 @@ import simplejpeg
 import zarr
 
 from histosurv.settings import Section
-from histosurv.slides.codec import JpegCodec
 from histosurv.slides.jpegs import decode_reduced
 from histosurv.slides.scale import wants_finer
 from histosurv.slides.shards import ShardReader, ShardWriter
@@ -63,6 +63,8 @@ class Facts(Section):
 
 
 def create_image(folder: Path, shape: tuple[int, int], chunk: tuple[int, int]) -> ShardWriter:
+    from imagecodecs.zarr import Jpeg
+
     down, across = (min(-(-side // step), _SHARD_PX // step) for side, step in zip(shape, chunk, strict=True))
     zarr.create_group(folder / GROUP).create_array(
         "image",
@@ -70,7 +72,7 @@ def create_image(folder: Path, shape: tuple[int, int], chunk: tuple[int, int]) -
         dtype="uint8",
         chunks=(*chunk, 3),
         shards=(down * chunk[0], across * chunk[1], 3),
-        serializer=JpegCodec(),
+        serializer=Jpeg(),
         compressors=None,
         fill_value=WHITE,
         chunk_key_encoding={"name": "default", "separator": "."},
@@ -103,11 +105,15 @@ class Store(ExitStack):
         self.mpp, self.cell_px = self.facts.mpp, self.facts.cell_px
 
     def __enter__(self) -> Self:
-        image = zarr.open_array(self.folder / GROUP / "image", mode="r")
-        assert image.shards
-        self.shape, self.chunk = (image.shape[0], image.shape[1]), image.chunks[:2]
-        grid = (image.shards[0] // self.chunk[0], image.shards[1] // self.chunk[1])
-        self.chunks = self.enter_context(ShardReader(self.folder / GROUP / "image", grid, self.facts.shards))
+        # Zarr would want the JPEG codec registered, which no reader of ours calls.
+        image = self.folder / GROUP / "image"
+        layout = json.loads((image / "zarr.json").read_bytes())
+        shard, chunk = (
+            part["configuration"]["chunk_shape"] for part in (layout["chunk_grid"], layout["codecs"][0])
+        )
+        self.shape, self.chunk = (layout["shape"][0], layout["shape"][1]), (chunk[0], chunk[1])
+        grid = (shard[0] // chunk[0], shard[1] // chunk[1])
+        self.chunks = self.enter_context(ShardReader(image, grid, self.facts.shards))
         return self
 
     @cached_property
