@@ -6,7 +6,9 @@ from functools import cache
 import cv2
 import imagecodecs
 import numpy as np
+import pytest
 import tifffile
+from PIL import Image
 
 from histosurv.demo.drawing import draw_section
 from histosurv.slides.store import Store
@@ -71,7 +73,7 @@ def write_svs(path, pixels, mpp=0.5, kind="rgb-jpeg", side=240):
             "compressionargs": {"outcolorspace": "RGB"},
         }
     else:
-        colors = pixels if kind == "rgb-j2k" else cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]]
+        colors = pixels if kind == "rgb-j2k" else to_ycbcr(pixels)
         encoded = [
             imagecodecs.jpeg2k_encode(tile, codecformat="j2k", mct=False) for tile in tiles(colors, side)
         ]
@@ -109,7 +111,7 @@ def write_scn(path, pixels, offset_px, mpp=0.5):
     return write_tiff(path, pixels, mpp, description=xml, metadata=None)
 
 
-def write_philips(path, pixels, mpp=0.5):
+def write_philips(path, pixels, mpp=0.5, **options):
     spacing = f"&quot;{mpp / 1000}&quot; &quot;{mpp / 1000}&quot;"
     xml = (
         '<?xml version="1.0" encoding="UTF-8" ?><DataObject ObjectType="DPUfsImport">'
@@ -121,14 +123,86 @@ def write_philips(path, pixels, mpp=0.5):
         f'<Attribute Name="DICOM_PIXEL_SPACING">{spacing}</Attribute></DataObject></Array></Attribute>'
         "</DataObject></Array></Attribute></DataObject>"
     )
-    return write_tiff(path, pixels, None, description=xml, software="Philips DP v1.0", metadata=None)
+    return write_tiff(
+        path, pixels, None, description=xml, software="Philips DP v1.0", metadata=None, **options
+    )
 
 
-def write_bif(path, pixels, mpp=0.5):
+def write_bif(path, pixels, mpp=0.5, left_overlap=None):
+    """With `left_overlap`, its tiles are joined as the DP 200 scanner joins them."""
     xmp = f'<iScan Magnification="20" ScanRes="{mpp}"/>'.encode()
     label = {"description": "Label_Image", "extratags": [(700, "B", len(xmp), xmp, False)]}
     write_tiff(path, pixels[:64, :64], None, metadata=None, **label)
-    return write_tiff(path, pixels, None, metadata=None, description="level=0 mag=20 quality=95", append=True)
+    joints = (
+        '<EncodeInfo><SlideStitchInfo><ImageInfo AOIScanned="1" Width="256" Height="256" NumRows="3" '
+        'NumCols="4" Pos-X="0" Pos-Y="0"><TileJointInfo Direction="LEFT" Tile1="1" Tile2="2" '
+        f'OverlapX="{left_overlap}" OverlapY="0" Confidence="100"/></ImageInfo></SlideStitchInfo>'
+        '<AoiOrigin><AOI0 OriginX="0" OriginY="0"/></AoiOrigin></EncodeInfo>'
+    ).encode()
+    tags = [] if left_overlap is None else [(700, "B", len(joints), joints, False)]
+    level = "level=0 mag=20 quality=95"
+    return write_tiff(path, pixels, None, metadata=None, description=level, append=True, extratags=tags)
+
+
+def write_qptiff(path, pixels, mpp=0.5):
+    options = {"software": "PerkinElmer-QPI", "metadata": None, "append": "force"}
+    write_tiff(path, pixels, mpp, **options)
+    write_tiff(path, reduced(pixels, 8), None, tile=None, **options)
+    write_tiff(path, reduced(pixels, 2), None, subfiletype=1, **options)
+    return write_tiff(path, np.zeros((200, 600, 3), np.uint8), None, tile=None, **options)
+
+
+def write_trestle(path, pixels, mpp=0.5):
+    """Each tile of 256 px repeats the last 16 of its neighbour."""
+    rows, columns = (
+        np.concatenate([at + np.arange(256) for at in range(0, side, 240)]) for side in pixels.shape[:2]
+    )
+    repeated = np.pad(pixels, [(0, 256), (0, 256), (0, 0)], mode="edge")[rows][:, columns]
+    options = {"software": "MedScan v3.4", "description": "OverlapsXY=16 16", "metadata": None}
+    return write_tiff(path, repeated, None, resolution=(mpp, mpp), **options)
+
+
+def write_czi(path, pixels, mpp=0.5, compression=0, extra=b"C"):
+    """A Zeiss slide of one subblock, laid out as OpenSlide documents it."""
+
+    def segment(name, body):
+        return struct.pack("<16s2q", name, len(body), len(body)) + body
+
+    height, width = pixels.shape[:2]
+    axes = [(b"X", width), (b"Y", height), (extra, 1), (b"S", 1), (b"M", 1)]
+    entry = struct.pack("<2siqii6xi", b"DV", 3, 544, 0, compression, len(axes))
+    entry += b"".join(struct.pack("<4siifi", name, 0, size, 0, size) for name, size in axes)
+    sizes = struct.pack("<iiq", 0, 0, pixels.size)
+    subblock = segment(b"ZISRAWSUBBLOCK", (sizes + entry).ljust(256, b"\0") + pixels[..., ::-1].tobytes())
+    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", 1) + entry)
+    distances = "".join(f'<Distance Id="{axis}"><Value>{mpp / 1e6}</Value></Distance>' for axis in "XY")
+    xml = (
+        f"<ImageDocument><Metadata><Information><Image><SizeX>{width}</SizeX><SizeY>{height}</SizeY>"
+        f"<SizeS>1</SizeS></Image></Information><Scaling><Items>{distances}</Items></Scaling>"
+        "</Metadata></ImageDocument>"
+    ).encode()
+    metadata = segment(b"ZISRAWMETADATA", struct.pack("<ii248x", len(xml), 0) + xml)
+    parts = [subblock, directory, metadata, segment(b"ZISRAWATTDIR", bytes(256))]
+    starts = 544 + np.cumsum([len(part) for part in parts])
+    header = struct.pack("<ii8x32siqqiq", 1, 0, b"1" * 32, 0, starts[0], starts[1], 0, starts[2])
+    path.write_bytes(segment(b"ZISRAWFILE", header.ljust(512, b"\0")) + b"".join(parts))
+    return path
+
+
+def write_vms(path, pixels, mpp=0.5):
+    """A Hamamatsu index beside JPEG files, whose restart markers make the tiles."""
+    pixels = np.pad(pixels, [(0, -side % 128) for side in pixels.shape[:2]] + [(0, 0)], mode="edge")
+    files = {"ImageFile": ("", 1), "MapFile": ("_map", 8), "MacroImage": ("_macro", 16)}
+    lines = ["[Virtual Microscope Specimen]", "NoLayers=1", "NoJpegColumns=1", "NoJpegRows=1"]
+    for key, (ending, factor) in files.items():
+        image = Image.fromarray(reduced(pixels, factor))
+        image.save(
+            path.with_name(f"{path.stem}{ending}.jpg"), quality=95, subsampling=0, restart_marker_rows=1
+        )
+        lines.append(f"{key}={path.stem}{ending}.jpg")
+    height, width = (round(side * mpp * 1000) for side in pixels.shape[:2])
+    path.write_text("\r\n".join([*lines, f"PhysicalWidth={width}", f"PhysicalHeight={height}", ""]))
+    return path
 
 
 def write_mrxs(path, pixels, mpp=0.5, side=256):
@@ -204,6 +278,16 @@ def damage_tile(path, index, page=0):
         file.write(b"\xff\xd9" * (size // 8))
 
 
+def empty_tiles(path, indexes, page=0):
+    with tifffile.TiffFile(path, mode="r+") as file:
+        tag = file.pages[page].tags["TileByteCounts"]
+        tag.overwrite([0 if index in indexes else size for index, size in enumerate(tag.value)])
+
+
+def to_ycbcr(pixels):
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]]
+
+
 def tiled(path, mpp=None, threads=1):
     folder = path.parent / f"store-of-{path.name}"
     folder.mkdir()
@@ -214,3 +298,14 @@ def tiled(path, mpp=None, threads=1):
 def whole(store):
     with store:
         return store.read(slice(0, store.shape[0]), slice(0, store.shape[1]))
+
+
+def assert_shows_the_section(store):
+    truth = section()
+    tissue = truth.tumor | truth.stroma
+    error = whole(store)[:720, :900].astype(float) - truth.pixels
+    assert store.mpp == pytest.approx(0.5)
+    assert np.abs(error[tissue].mean(axis=0)).max() < 1
+    # A shift of one pixel would make this about 9.
+    assert np.abs(error[tissue]).mean() < 3.5
+    assert store.tissue.sum() * 16**2 == pytest.approx(tissue.sum(), rel=0.06)

@@ -56,14 +56,6 @@ def test_only_8_bit_color_is_accepted(tmp_path, pixels):
         tiled(write_tiff(tmp_path / "a.tif", pixels, compression="zlib"))
 
 
-def test_a_second_scene_is_never_dropped_silently(tmp_path):
-    with tifffile.TiffWriter(tmp_path / "a.ome.tif", ome=True) as file:
-        for pixels in (section().pixels, section().pixels[:700, :800]):
-            file.write(pixels, tile=(256, 256), **scale(0.5))
-    with pytest.raises(SlideError, match="several images"):
-        tiled(tmp_path / "a.ome.tif")
-
-
 def test_a_slide_past_the_size_limit_is_refused_from_its_header(tmp_path):
     empty = iter([b""] * 50**2)
     write_tiff(tmp_path / "a.tif", empty, 0.5, shape=(204_800, 204_800, 3), dtype="uint8", tile=(4096, 4096))

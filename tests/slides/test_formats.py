@@ -1,5 +1,6 @@
 """One picture gives one store, however the file holds it."""
 
+import json
 import struct
 
 import cv2
@@ -8,23 +9,33 @@ import openslide
 import pytest
 import tifffile
 import zarr
+from dicom_files import write_dicom
 from imagecodecs.zarr import register_codecs
 from PIL import Image, ImageCms
 from slide_files import (
+    assert_shows_the_section,
     reduced,
     scale,
     section,
     tiled,
     whole,
     write_bif,
+    write_czi,
     write_mrxs,
     write_philips,
+    write_qptiff,
     write_scn,
     write_svs,
     write_tiff,
+    write_trestle,
+    write_vms,
 )
 
+from histosurv.cohort_sheet.discover import discover
+from histosurv.errors import SlideError
+from histosurv.slides.files import slide_files
 from histosurv.slides.open import open_slide
+from histosurv.slides.store import Store
 from histosurv.slides.tiff_level import TiffLevel
 from histosurv.slides.view import View
 
@@ -95,23 +106,56 @@ WRITERS = {
     "philips.tiff": write_philips,
     "ventana.bif": write_bif,
     "mirax.mrxs": write_mrxs,
+    "dp200-without-overlap.bif": lambda path, pixels: write_bif(path, pixels, left_overlap=0),
+    "akoya.qptiff": write_qptiff,
+    "zeiss.czi": write_czi,
+    "hamamatsu.vms": write_vms,
+    "trestle.tif": write_trestle,
+    "dicom.dcm": write_dicom,
+    "dicom-without-a-suffix": write_dicom,
 }
-
-
-def assert_shows_the_section(store):
-    truth = section()
-    tissue = truth.tumor | truth.stroma
-    error = whole(store)[:720, :900].astype(float) - truth.pixels
-    assert store.mpp == pytest.approx(0.5)
-    assert np.abs(error[tissue].mean(axis=0)).max() < 1
-    # A shift of one pixel would make this about 9.
-    assert np.abs(error[tissue]).mean() < 3.5
-    assert store.tissue.sum() * 16**2 == pytest.approx(tissue.sum(), rel=0.06)
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_kind_of_file_gives_the_same_pixels(tmp_path, name):
-    assert_shows_the_section(tiled(WRITERS[name](tmp_path / name, section().pixels), threads=2))
+    path = WRITERS[name](tmp_path / name, section().pixels)
+    assert discover(tmp_path)["path"].tolist() == [str(path)]
+    assert_shows_the_section(tiled(path, threads=2))
+
+
+def test_the_files_of_a_vms_slide_count_as_part_of_it(tmp_path):
+    path = write_vms(tmp_path / "a.vms", section().pixels)
+    assert [file.name for file in slide_files(path)] == ["a.vms", "a.jpg", "a_macro.jpg", "a_map.jpg"]
+
+
+def write_unknown_compression(path, pixels):
+    with tifffile.TiffFile(write_tiff(path, pixels, compression="zlib"), mode="r+") as file:
+        file.pages[0].tags["Compression"].overwrite(34661)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("a.bif", lambda path, pixels: write_bif(path, pixels, left_overlap=16), "Ventana.*DP 200"),
+        ("a.czi", lambda path, pixels: write_czi(path, pixels, compression=4), "Zeiss.*JPEG XR"),
+        ("a.czi", lambda path, pixels: write_czi(path, pixels, extra=b"H"), "Zeiss.*dimension"),
+        ("a.vsi", write_tiff, "Olympus VSI"),
+        ("a.tif", write_unknown_compression, "compression.*JBIG"),
+    ],
+)
+def test_a_sound_file_that_cannot_be_read_says_why_and_how_to_convert(tmp_path, name, write, cause):
+    path = write(tmp_path / name, section().pixels)
+    assert len(discover(tmp_path)) == 1
+    with pytest.raises(SlideError, match=f"{cause}.*bioformats2raw") as raised:
+        tiled(path)
+    assert "again" not in str(raised.value)
+
+
+def test_a_converted_file_stands_for_its_unreadable_original(tmp_path):
+    for name in ("a.vsi", "a.ome.tif", "b.vsi"):
+        (tmp_path / name).touch()
+    assert discover(tmp_path)["path"].tolist() == [str(tmp_path / "a.ome.tif"), str(tmp_path / "b.vsi")]
 
 
 @pytest.mark.parametrize("name", ["field.png", "field.JPG"])
@@ -132,6 +176,19 @@ def test_zarr_itself_reads_a_store(tmp_path):
     store = tiled(write_svs(tmp_path / "a.svs", section().pixels))
     register_codecs(["jpeg"])
     assert (zarr.open_group(store.folder / "slide.zarr", mode="r")["image"][:] == whole(store)).all()
+
+
+def test_a_store_of_version_0_2_opens(tmp_path):
+    store = tiled(write_svs(tmp_path / "a.svs", section().pixels))
+    layout = store.folder / "slide.zarr/image/zarr.json"
+    image = json.loads(layout.read_text())
+    image["codecs"][0]["configuration"]["codecs"] = [{"name": "imagecodecs_jpeg", "configuration": {}}]
+    layout.write_text(json.dumps(image))
+    del zarr.open_group(store.folder / "slide.zarr", mode="r+").attrs["scenes"]
+    assert Store(store.folder).facts == store.facts
+    assert_shows_the_section(Store(store.folder))
+    register_codecs(["jpeg"])
+    assert (zarr.open_array(layout.parent, mode="r")[:] == whole(store)).all()
 
 
 def test_a_color_profile_is_recorded_and_changes_no_pixel(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from slide_files import section, write_sparse_pyramid
 
 from histosurv.slides.scale import cell_pixels, store_reduction
+from histosurv.slides.scenes import join_scenes
 from histosurv.slides.shards import ShardReader, ShardWriter
 from histosurv.slides.slide import Level, Slide, shrink_pixels
 from histosurv.slides.store import Store
@@ -44,6 +45,19 @@ def test_blocks_cover_a_view_once_with_the_means_of_its_pixels(shape, tile, redu
         .mean((1, 3))
     )
     assert np.allclose(canvas[:rows, :columns], means, atol=1.01)
+
+
+@given(
+    shapes=st.lists(st.tuples(st.integers(8, 300), st.integers(8, 300)), min_size=2, max_size=4),
+    reduction=st.sampled_from([4, 8]),
+)
+def test_a_canvas_shows_each_scene_whole_and_once(shapes, reduction):
+    scenes = [np.full((*shape, 3), 10 * number, np.uint8) for number, shape in enumerate(shapes)]
+    view = View(join_scenes([Slide([InMemory(each, (48, 48))], None, "") for each in scenes]), reduction)
+    counts = sum(np.bincount(view.read(box).pixels[..., 0].ravel(), minlength=256) for box in view.blocks())
+    assert counts[:255:10][: len(shapes)].tolist() == [
+        np.ceil(np.divide(one, reduction)).prod() for one in shapes
+    ]
 
 
 @given(st.floats(0.05, 2.2))

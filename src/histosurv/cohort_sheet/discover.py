@@ -10,6 +10,7 @@ from histosurv.cohort_sheet.files import SlideFile, find_slides
 from histosurv.cohort_sheet.sheet import MAX_ID_BYTES, OPTIONAL, REQUIRED
 from histosurv.cohort_sheet.tcga import read_barcode
 from histosurv.errors import HistosurvError
+from histosurv.slides.files import READ_SUFFIXES
 from histosurv.tables.names import fold
 from histosurv.tables.problems import quote, quote_all
 
@@ -26,10 +27,7 @@ def discover(folder: Path, pattern: str | None = None) -> pd.DataFrame:
     regex = _compile(pattern) if pattern else None
     files = find_slides(folder)
     if not files:
-        raise HistosurvError(
-            f"{folder} holds no slide (svs, ndpi, scn, bif, tif, tiff, mrxs, dcm, png, jpg), "
-            "nor do its subfolders."
-        )
+        raise HistosurvError(f"{folder} holds no slide ({', '.join(READ_SUFFIXES)}), nor do its subfolders.")
     if garbled := [str(file.path) for file in files if re.search("[\ud800-\udfff\r\n]", str(file.path))]:
         raise HistosurvError(
             f"These names are not UTF-8 or hold a line break; rename them: {quote_all(garbled, 5)}."

@@ -7,8 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histosurv.errors import HistosurvError
+from histosurv.slides.files import (
+    FOREIGN_FORMATS,
+    READ_SUFFIXES,
+    dicom_series,
+    is_dicom,
+    slide_files,
+    suffix_of,
+)
 
-SLIDE_SUFFIX = re.compile(r"\.(svs|ndpi|scn|bif|(ome\.)?tiff?|mrxs|dcm|png|jpe?g)$", re.IGNORECASE)
+SLIDE_SUFFIX = re.compile(rf"(\.ome)?\.({'|'.join((*READ_SUFFIXES, *FOREIGN_FORMATS))})$", re.IGNORECASE)
 _ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml")
 
 
@@ -25,12 +33,9 @@ def find_slides(folder: Path) -> list[SlideFile]:
     found: dict[Path, SlideFile] = {}
     for here, files in _walk(folder):
         beside = {file.lower(): here / file for file in files}
-        slides = [file for file in files if SLIDE_SUFFIX.search(file)]
-        dicom = [here / file for file in slides if file.lower().endswith(".dcm")]
-        named = [
-            (here / file, SLIDE_SUFFIX.sub("", file)) for file in slides if not file.lower().endswith(".dcm")
-        ]
-        for path, name in named + _dicom_slides(dicom):
+        paths = [here / file for file in files]
+        dicom = list(filter(is_dicom, paths))
+        for path, name in _named_slides(sorted({*paths} - {*dicom})) + _dicom_slides(dicom):
             wanted = [
                 f"{stem}{suffix}".lower() for stem in (path.name, name) for suffix in _ANNOTATION_SUFFIXES
             ]
@@ -61,29 +66,26 @@ def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
         yield Path(here), sorted(file for file in files if not file.startswith("."))
 
 
+def _named_slides(paths: list[Path]) -> list[tuple[Path, str]]:
+    """Not the JPEG files of a VMS slide, nor a file that cannot be read and has been converted."""
+    indexes = [path for path in paths if suffix_of(path) in ("vms", "vmu") and os.access(path, os.R_OK)]
+    parts = {part for index in indexes for part in slide_files(index)[1:]}
+    named = [
+        (path, SLIDE_SUFFIX.sub("", path.name))
+        for path in paths
+        if SLIDE_SUFFIX.search(path.name) and path not in parts
+    ]
+    converted = {name for path, name in named if suffix_of(path) in ("tif", "tiff", "btf", "svs")}
+    return [
+        (path, name) for path, name in named if not (suffix_of(path) in FOREIGN_FORMATS and name in converted)
+    ]
+
+
 def _dicom_slides(paths: list[Path]) -> list[tuple[Path, str]]:
-    """One file and a name for each series. OpenSlide finds a series' other files from any of them."""
+    """One file and a name for each series. The reader finds a series' other files from any of them."""
     series: dict[str, list[Path]] = {}
     for path in paths:
-        series.setdefault(_series_of(path), []).append(path)
+        series.setdefault(dicom_series(path), []).append(path)
     if len(series) == 1 and len(paths) > 1:
         return [(paths[0], paths[0].parent.name)]
-    return [(files[0], files[0].stem) for files in series.values()]
-
-
-def _series_of(path: Path) -> str:
-    """A file that shows no series is a slide of its own, which then fails with its reason."""
-    import pydicom
-
-    try:
-        with pydicom.config.disable_value_validation():
-            header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["SeriesInstanceUID"])
-            return str(header.get("SeriesInstanceUID") or path)
-    except (
-        pydicom.errors.InvalidDicomError,
-        pydicom.errors.BytesLengthException,
-        EOFError,
-        OSError,
-        ValueError,
-    ):
-        return str(path)
+    return [(files[0], SLIDE_SUFFIX.sub("", files[0].name)) for files in series.values()]

@@ -14,6 +14,7 @@ from histosurv.jobs.entry import Job
 from histosurv.runs.inputs import Inputs, SlideInput
 from histosurv.runs.ledger import Done, Ledger, Verdict
 from histosurv.runs.steps import slide_steps
+from histosurv.slides.scenes import require_one_scene
 from histosurv.slides.store import Store
 
 
@@ -41,6 +42,7 @@ def _build(
     except HistosurvError as error:
         return Verdict(status="failed", reason=str(error))
     store = Store(tiles)
+    require_one_scene(store.facts.scenes, "a core map")
     overview = Overview(store.preview(), store.facts.preview_px * store.facts.reduction, store.facts.origin)
     result = assign(find_cores(overview, inputs.config.arrays), core_map, slide.tma_orientation, edits)
     draw_array(overview, result, core_map).save(folder / PICTURE, quality=85)

@@ -18,6 +18,7 @@ from histosurv.runs.inputs import Inputs, SlideInput
 from histosurv.runs.ledger import Ledger, Verdict
 from histosurv.runs.run import Run
 from histosurv.runs.steps import DAB, SlideSteps, Step, slide_steps, train_steps
+from histosurv.slides.scenes import require_one_scene
 from histosurv.slides.store import Store
 
 # Starting a process costs about as much as measuring this many small slides, or one of this size.
@@ -70,6 +71,8 @@ def _build(
         return Verdict(status="failed", reason=earlier["failed"])
     config, results = inputs.config, inputs.results
     store = Store(results / steps.tile.folder)
+    if slide.annotations:
+        require_one_scene(store.facts.scenes, "annotations")
     predictions = _predictions(inputs, slide, steps, earlier.get("skipped"))
     array = results / steps.dearray.folder if steps.dearray else None
     try:

@@ -11,9 +11,9 @@ from histosurv.errors import HistosurvError, SlideError
 from histosurv.jobs.entry import ATTEMPTS, Job
 from histosurv.runs import resources
 from histosurv.runs.hashing import hash_file
-from histosurv.runs.inputs import slide_files
 from histosurv.runs.ledger import Ledger
 from histosurv.runs.steps import finest_mpp, slide_steps
+from histosurv.slides.files import slide_files
 
 _MACHINE_FAULT = 74
 

@@ -23,6 +23,27 @@ def is_darkfield(overview: np.ndarray) -> bool:
     return bool(np.count_nonzero(clear) < 0.25 * np.count_nonzero(lit))
 
 
+def discolored_glass(overview: np.ndarray, absent: np.ndarray) -> Color | None:
+    """The colour of the glass, if it is far from neutral. Glass is flat, as no tissue is at this scale."""
+    step = max(overview.shape[0] * overview.shape[1] >> 19, 1)
+    rows = np.arange(len(overview)) // 16 % step == 0
+    cells = overview[rows]
+    least, _, most = _ranked(cells)
+    scanned = ~absent[rows] & (most >= 100)
+    flat = _ranked(cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)))[2] <= 4
+    red, green, blue = (plane.astype(np.int16) for plane in cv2.split(cells))
+    # Old mountant is yellow, so blue may fall further than the others.
+    colored = (np.abs(red - green) > 40) | (blue - green > 40) | (green - blue > 75)
+    suspect = cells[scanned & flat & colored]
+    # Ink and colloid are flat and coloured too, but leave neutral glass beside them.
+    neutral = scanned & ~colored & (flat | (least >= 170))
+    if len(suspect) < max(0.03 * np.count_nonzero(scanned), 2 * np.count_nonzero(neutral), 64):
+        return None
+    color = np.median(suspect, axis=0).round().astype(int)
+    # Glass is bright in some channel however it is decoded, and smooth tissue is not.
+    return tuple(color.tolist()) if color.max() >= 200 else None
+
+
 def _ranked(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's darkest, middle and brightest channel. NumPy sorts along so short an axis slowly."""
     red, green, blue = cv2.split(cells)

@@ -108,10 +108,13 @@ def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
 def _check_header(inputs: Inputs, slide: SlideInput) -> float:
     """Lays the annotations on the slide's map grid. Returns the µm per pixel of its finest store."""
     from histosurv.slides.open import open_slide, settle_scale
+    from histosurv.slides.scenes import require_one_scene
 
     with open_slide(slide.path) as opened:
         mpp = settle_scale(opened, slide.mpp)
         (height, width), corner = opened.levels[0].shape, opened.origin
+    if slide.annotations or slide.tma_map:
+        require_one_scene(opened.scenes, "annotations" if slide.annotations else "a core map")
     if slide.annotations:
         reduction = store_reduction(mpp)
         cell = reduction * cell_pixels(mpp * reduction)

@@ -12,6 +12,7 @@ from histosurv.models.device import Device
 from histosurv.runs.hashing import hash_file, hash_value
 from histosurv.runs.trainings import PlannedRecipe, Training
 from histosurv.settings import Section
+from histosurv.slides.files import slide_files
 
 Fingerprint = list[tuple[str, int, int]]
 """The name, size and modification time in nanoseconds of each of a slide's files."""
@@ -109,15 +110,6 @@ def survival_files(config: Config, root: Path) -> list[Path]:
 
 def score_files(config: Config, root: Path) -> list[Path]:
     return [root / Path(name).expanduser() for name in config.agreement.input_files()]
-
-
-def slide_files(path: Path) -> list[Path]:
-    """MRXS keeps its pixels in a folder beside the file, and DICOM a level in each file of a folder."""
-    if path.suffix.lower() == ".mrxs":
-        return [path, *sorted(file for file in path.with_suffix("").iterdir() if file.is_file())]
-    if path.suffix.lower() == ".dcm":
-        return [path, *sorted(file for file in path.parent.glob("[!.]*.[dD][cC][mM]") if file != path)]
-    return [path]
 
 
 def fingerprint(path: Path) -> Fingerprint:

@@ -11,7 +11,7 @@ from histosurv.slides.scale import wants_finer
 
 # Raise a stage's number with any change that alters its results, and they are made again.
 VERSIONS = {
-    "tile": 2,
+    "tile": 3,
     "train": 2,
     "dearray": 1,
     "infer": 3,

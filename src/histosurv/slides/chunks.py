@@ -1,7 +1,6 @@
 """Filling a store's image: only chunks with tissue, and copied where the scanner's tiles already fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -9,26 +8,15 @@ import simplejpeg
 
 from histosurv.quality.focus import FINEST_DETAIL, STATISTICS, cell_statistics
 from histosurv.quality.shapes import dilated
+from histosurv.slides.gaps import Gaps
 from histosurv.slides.shards import ShardWriter
-from histosurv.slides.slide import WHITE
-from histosurv.slides.view import Box, View, covering, map_blocks, paste, read_level
+from histosurv.slides.slide import WHITE, Box, covering
+from histosurv.slides.view import View, map_blocks, paste, read_level
 
 Chunks = dict[tuple[int, int], bytes]
 _USUAL_CHUNK_PX = 256
 _RUN_PIXELS = 1 << 19
 _JPEG_QUALITY = 90
-
-
-@dataclass
-class Gaps:
-    """Boxes of level 0 that held nothing, and that could not be decoded."""
-
-    absent: list[Box] = field(default_factory=list)
-    corrupt: list[Box] = field(default_factory=list)
-
-    def add(self, other: Gaps) -> None:
-        self.absent += other.absent
-        self.corrupt += other.corrupt
 
 
 class Chunker:

@@ -9,6 +9,7 @@ import simplejpeg
 from histosurv.slides.slide import shrink_pixels
 
 END = b"\xff\xd9"
+_ADOBE = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
 _BASELINE_FRAME, _SCAN = b"\xff\xc0", b"\xff\xda"
 _RESTART_INTERVAL = b"\xff\xdd\x00\x04"
 _RESTARTS = [bytes([0xFF, 0xD0 + number]) for number in range(8)]
@@ -16,6 +17,19 @@ _MOST_SHRINK = 8
 _MOST_ROWS = 65_500
 # The height and width of what is coded as one unit, by the subsampling of colour.
 _UNITS = {"444": (8, 8), "422": (8, 16), "420": (16, 16)}
+
+
+def preamble(file: bytes) -> bytes:
+    """The start of a JPEG, with the segments (JFIF, Adobe) from which decoders take its colour space."""
+    stop = 2
+    while b"\xff\xe0" <= file[stop : stop + 2] <= b"\xff\xef":
+        stop += 2 + int.from_bytes(file[stop + 2 : stop + 4])
+    return file[:stop]
+
+
+def jpeg_head(ycbcr: bool, tables: bytes) -> bytes:
+    """A start that states the colour space in Adobe's segment, and has the tables that the tiles share."""
+    return b"\xff\xd8" + _ADOBE + bytes([ycbcr]) + tables[len(preamble(tables)) : -2]
 
 
 def decode_reduced(file: bytes, shrink: int) -> np.ndarray:

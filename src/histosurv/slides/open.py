@@ -1,13 +1,14 @@
 """Choosing a slide's reader, and settling its scale."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from histosurv.errors import SlideError
+from histosurv.slides.files import FOREIGN_FORMATS, suffix_of
 from histosurv.slides.scale import PLAUSIBLE_MPP
-from histosurv.slides.slide import Slide, decoding
+from histosurv.slides.slide import CONVERT, Slide, decoding
 
 MAX_AREA_MM2 = 6_000
 MAX_PIXELS = 100_000_000_000
@@ -16,25 +17,32 @@ _FILL_MPP = "Put its true µm per pixel in the `mpp` column of the slide sheet."
 
 @contextmanager
 def open_slide(path: Path) -> Iterator[Slide]:
-    with path.open("rb") as file:
+    with ExitStack() as files:
+        file = files.enter_context(path.open("rb"))
         if not file.peek(1):
             raise SlideError("The file is empty. Copy the slide again.")
         with decoding("The file cannot be read as a slide"):
-            slide = _read(path, file)
+            slide = _read(path, file, files)
         yield slide
 
 
-def _read(path: Path, file: BinaryIO) -> Slide:
-    suffix = path.suffix.lower()
-    if suffix in (".png", ".jpg", ".jpeg"):
-        from histosurv.slides.field import open_field
+def _read(path: Path, file: BufferedReader, files: ExitStack) -> Slide:
+    start = file.peek(132)
+    if name := FOREIGN_FORMATS.get(suffix_of(path)):
+        raise SlideError(f"histosurv has no reader for {name} files. {CONVERT}")
+    if start[128:132] == b"DICM":
+        from histosurv.slides.dicom import open_dicom
 
-        return open_field(file)
-    if suffix not in (".mrxs", ".dcm"):
+        return open_dicom(path, files)
+    if start[:2] in (b"II", b"MM"):
         from histosurv.slides.tiff import open_tiff
 
         if slide := open_tiff(file):
             return slide
+    elif suffix_of(path) in ("png", "jpg", "jpeg"):
+        from histosurv.slides.field import open_field
+
+        return open_field(file)
     from histosurv.slides.openslide_formats import open_with_openslide
 
     return open_with_openslide(path)

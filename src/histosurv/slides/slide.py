@@ -1,9 +1,8 @@
 """What every reader gives: a pyramid of tiles, with a scale."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 import cv2
@@ -12,9 +11,26 @@ import numpy as np
 from histosurv.errors import SlideError
 
 WHITE = 255
+MAX_SEGMENT_PIXELS = 150_000_000
+CUT_SHORT = "The file is cut short. Copy the slide again."
+CONVERT = (
+    "Export it as an RGB OME-TIFF with the scanner's software or QuPath, or run "
+    "`bioformats2raw SLIDE slide.zarr && raw2ometiff --rgb slide.zarr slide.ome.tif`."
+)
+Box = tuple[slice, slice]
 
 
-class Level(ABC):
+@dataclass
+class Block:
+    """Pixels, and the parts of the slide that are white because they could not be had, in level-0 pixels."""
+
+    pixels: np.ndarray
+    level: Level
+    absent: list[Box] = field(default_factory=list)
+    corrupt: list[Box] = field(default_factory=list)
+
+
+class Level:
     """One resolution of a slide. Shapes are (height, width)."""
 
     downsample: int
@@ -22,9 +38,20 @@ class Level(ABC):
     tile: tuple[int, int]
     has_jpegs = False
 
-    @abstractmethod
     def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
-        """A tile as RGB, `shrink` times smaller. None if it was not scanned; SlideError if it is corrupt."""
+        """A tile as RGB, `shrink` times smaller. None if it is absent; SlideError if it is corrupt.
+
+        A tile that is absent in part has a fourth channel, which is 0 there.
+        """
+        raise NotImplementedError
+
+    def compose(self, shrink: int, box: Box) -> Block | None:
+        """A level that is made of other slides gives whole blocks, and has no tiles to decode."""
+        return None
+
+    def holds(self, box: Box) -> bool:
+        """Whether any tile is present in a box of level-0 pixels. It decodes little or nothing."""
+        return True
 
     def decode_all(self, rows: range, columns: range, shrink: int) -> np.ndarray | None:
         """The tiles as one image, where that is faster than one by one and none is absent or corrupt."""
@@ -40,7 +67,13 @@ class Remembered(Level):
 
     def __init__(self, level: Level) -> None:
         self.downsample, self.shape, self.tile = level.downsample, level.shape, level.tile
-        self.whole = cache(partial(level.decode, shrink=1))
+        self.level, self.whole = level, cache(partial(level.decode, shrink=1))
+
+    def compose(self, shrink: int, box: Box) -> Block | None:
+        return self.level.compose(shrink, box)
+
+    def holds(self, box: Box) -> bool:
+        return self.level.holds(box)
 
     def decode(self, row: int, column: int, shrink: int) -> np.ndarray | None:
         pixels = self.whole(row, column)
@@ -56,6 +89,8 @@ class Slide:
     origin: tuple[int, int] = (0, 0)
     """Where the scanned area, which is all that the levels show, starts in level 0: x and y."""
     has_color_profile: bool = False
+    scenes: int = 1
+    """How many images of the file lie side by side in the levels."""
 
 
 @contextmanager
@@ -69,6 +104,14 @@ def decoding(what: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno not in (None, 22):  # a wild offset is EINVAL
             raise
         raise SlideError(f"{what} ({error}). Copy or scan the slide again.") from error
+
+
+def covering(box: Box, unit: tuple[int, int]) -> Box:
+    """The box on a grid of this unit that covers `box`."""
+    rows, columns = (
+        slice(span.start // side, -(-span.stop // side)) for span, side in zip(box, unit, strict=True)
+    )
+    return rows, columns
 
 
 def shrink_pixels(pixels: np.ndarray, factor: int) -> np.ndarray:

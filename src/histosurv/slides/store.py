@@ -48,6 +48,7 @@ class Facts(Section):
     preview_px: float
     """The store's pixels for each of the preview's."""
     shards: list[tuple[int, int]]
+    scenes: int = 1
     scanner: str
     color_profile: Literal["none", "ignored"]
     color: tuple[float, float, float] | None

@@ -12,16 +12,16 @@ from histosurv.errors import SlideError
 from histosurv.quality.focus import find_blur
 from histosurv.quality.folds import find_folds
 from histosurv.quality.ink import find_ink
-from histosurv.quality.stain import is_darkfield, stain_problem, tissue_color
+from histosurv.quality.stain import discolored_glass, is_darkfield, stain_problem, tissue_color
 from histosurv.quality.tissue import find_tissue, glass_color
-from histosurv.slides.chunks import Chunker, Gaps
+from histosurv.slides.chunks import Chunker
+from histosurv.slides.gaps import Gaps, gap_cells, lost_tissue, require_readable
 from histosurv.slides.open import open_slide, settle_scale
 from histosurv.slides.scale import cell_pixels, store_reduction
 from histosurv.slides.slide import Remembered, Slide, shrink_pixels
 from histosurv.slides.store import FINE, Facts, Mark, create_image, finish_store
-from histosurv.slides.view import View, covering, map_blocks
+from histosurv.slides.view import View, map_blocks
 
-MAX_UNREADABLE_SHARE = 0.05
 PREVIEW_PX = 2000
 _FEWEST_CELLS = 4
 _MOST_REMEMBERED_PIXELS = (4 * PREVIEW_PX) ** 2
@@ -47,12 +47,18 @@ def tile_slide(
         step = _survey_step(view, cell_px)
         slide = _decoding_once(slide, view, step)
         view = View(slide, view.reduction)
-        overview, preview, preview_px, gaps = _survey(
-            View(slide, view.reduction * step), step, cell_px, threads
-        )
+        survey = View(slide, view.reduction * step)
+        overview, preview, preview_px, gaps = _survey(survey, step, cell_px, threads)
         if is_darkfield(overview):
             raise SlideError(
                 "The background is dark, as in a fluorescence scan. Only brightfield can be analysed."
+            )
+        cell = cell_px * view.reduction
+        if color_seen := discolored_glass(overview, gap_cells(gaps.absent, overview.shape[:2], cell)):
+            raise SlideError(
+                f"The glass decodes as RGB {color_seen}, which is far from neutral: the colour decoding is "
+                "wrong, as when a converter mixes up RGB and YCbCr. Use the scanner's own file, or "
+                "convert it again without copying its compressed tiles."
             )
         glass = glass_color(overview)
         tissue = find_tissue(overview, glass, cell_um, threads)
@@ -68,7 +74,12 @@ def tile_slide(
             with create_image(folder / FINE, close.shape, second.chunk) as fine_writer:
                 gaps.add(second.write(fine_writer, threads))
 
-    marks = _mark_gaps(tissue, gaps, cell_px * view.reduction, cell_um)
+    absent, unreadable = (gap_cells(boxes, tissue.shape, cell) for boxes in (gaps.absent, gaps.corrupt))
+    if gaps.absent:
+        unreadable |= lost_tissue(absent, tissue, overview, glass, cell_um, survey.level is view.level)
+    if gaps.absent or gaps.corrupt:
+        tissue &= ~(absent | unreadable)
+    require_readable(unreadable, tissue, cell_um)
     ink = find_ink(overview, glass, cell_um, threads)
     clean = tissue & ~ink
     with ThreadPoolExecutor(threads) as pool:
@@ -77,7 +88,8 @@ def tile_slide(
         blur = pool.submit(find_blur, chunker.statistics, overview, clean, cell_um, store_mpp, threads)
         folds = pool.submit(find_folds, chunker.statistics, overview, clean, glass, cell_um, threads)
     masks = {Mark.TISSUE: tissue, Mark.INK: ink, Mark.BLUR: blur.result(), Mark.FOLD: folds.result()}
-    for mark, mask in masks.items():
+    marks = np.zeros(tissue.shape, np.uint8)
+    for mark, mask in (masks | {Mark.UNREADABLE: unreadable}).items():
         np.bitwise_or(marks, np.uint8(mark), out=marks, where=mask)
     facts = Facts(
         slide_mpp=slide_mpp,
@@ -86,6 +98,7 @@ def tile_slide(
         cell_px=cell_px,
         preview_px=preview_px,
         shards=sorted(writer.shards),
+        scenes=slide.scenes,
         scanner=slide.scanner,
         color_profile="ignored" if slide.has_color_profile else "none",
         color=color.result() if clean.any() else None,
@@ -125,24 +138,8 @@ def _survey(view: View, step: int, cell_px: int, threads: int) -> tuple[np.ndarr
     boxes = view.blocks()
     for box, block in zip(boxes, map_blocks(view.read, boxes, threads), strict=True):
         pixels[box] = block.pixels
-        gaps.corrupt += block.corrupt
+        gaps.add(Gaps(block.absent, block.corrupt))
     fit = min(PREVIEW_PX / max(view.shape), 1)
     size = [max(round(side * fit), 1) for side in view.shape[::-1]]
     preview = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     return shrink_pixels(pixels, cell_px // step), preview, step / fit, gaps
-
-
-def _mark_gaps(tissue: np.ndarray, gaps: Gaps, cell: int, cell_um: float) -> np.ndarray:
-    """Take the gaps out of `tissue`, and begin the marks with those that are corrupt."""
-    marks = np.zeros(tissue.shape, np.uint8)
-    for box in gaps.absent + gaps.corrupt:
-        tissue[covering(box, (cell, cell))] = False
-    for box in gaps.corrupt:
-        marks[covering(box, (cell, cell))] = Mark.UNREADABLE
-    unreadable = np.count_nonzero(marks)
-    if unreadable > MAX_UNREADABLE_SHARE * (np.count_nonzero(tissue) + unreadable):
-        raise SlideError(
-            f"{unreadable * cell_um**2 / 1e6:.3g} mm² cannot be decoded, "
-            f"more than {MAX_UNREADABLE_SHARE:.0%} of the tissue. Copy or scan the slide again."
-        )
-    return marks

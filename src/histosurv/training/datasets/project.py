@@ -14,6 +14,7 @@ from histosurv.cohort_sheet.row import SlideRow
 from histosurv.errors import HistosurvError, SlideError
 from histosurv.models.card import Credit, Description
 from histosurv.slides.open import open_slide, settle_scale
+from histosurv.slides.scenes import require_one_scene
 from histosurv.slides.slide import Slide
 from histosurv.slides.view import View
 from histosurv.training.dataset import UNLABELLED, Dataset, Example, by_split, tell
@@ -93,6 +94,7 @@ def _opened(row: SlideRow) -> Iterator[Slide]:
 
 def _plan(row: SlideRow, column: str, model: Description, passed_over: Counter[str]) -> _Plan:
     with _opened(row) as slide:
+        require_one_scene(slide.scenes, "labels")
         mpp = settle_scale(slide, row.mpp)
         if mpp > model.max_mpp:
             raise SlideError(
