@@ -1,7 +1,6 @@
 """Filling a store's image: only chunks with tissue, and copied where the scanner's tiles already fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -9,26 +8,15 @@ import simplejpeg
 
 from histosurv.quality.focus import FINEST_DETAIL, STATISTICS, cell_statistics
 from histosurv.quality.shapes import dilated
-from histosurv.slides.codec import encode_chunk
+from histosurv.slides.gaps import Gaps
 from histosurv.slides.shards import ShardWriter
-from histosurv.slides.slide import WHITE
-from histosurv.slides.view import Box, View, covering, map_blocks, paste, read_level
+from histosurv.slides.slide import WHITE, Box, covering
+from histosurv.slides.view import View, map_blocks, paste, read_level
 
 Chunks = dict[tuple[int, int], bytes]
 _USUAL_CHUNK_PX = 256
 _RUN_PIXELS = 1 << 19
-
-
-@dataclass
-class Gaps:
-    """Boxes of level 0 that held nothing, and that could not be decoded."""
-
-    absent: list[Box] = field(default_factory=list)
-    corrupt: list[Box] = field(default_factory=list)
-
-    def add(self, other: Gaps) -> None:
-        self.absent += other.absent
-        self.corrupt += other.corrupt
+_JPEG_QUALITY = 90
 
 
 class Chunker:
@@ -110,8 +98,10 @@ class Chunker:
         self._note(pixels, box, 1)
         subsampling = "444" if self.view.reduction == 1 else "420"
         chunks = {
-            (box[0].start + row, box[1].start + column): encode_chunk(
-                pixels[row * height :, column * width :][:height, :width], subsampling
+            (box[0].start + row, box[1].start + column): simplejpeg.encode_jpeg(
+                pixels[row * height :, column * width :][:height, :width],
+                _JPEG_QUALITY,
+                colorsubsampling=subsampling,
             )
             for row, column in np.argwhere(self.wanted[box]).tolist()
         }
