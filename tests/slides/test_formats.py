@@ -10,7 +10,6 @@ import pytest
 import tifffile
 import zarr
 from dicom_files import write_dicom
-from imagecodecs.zarr import register_codecs
 from PIL import Image, ImageCms
 from slide_files import (
     assert_shows_the_section,
@@ -174,7 +173,6 @@ def test_fitting_jpeg_tiles_are_copied_without_loss(tmp_path):
 
 def test_zarr_itself_reads_a_store(tmp_path):
     store = tiled(write_svs(tmp_path / "a.svs", section().pixels))
-    register_codecs(["jpeg"])
     assert (zarr.open_group(store.folder / "slide.zarr", mode="r")["image"][:] == whole(store)).all()
 
 
@@ -187,7 +185,6 @@ def test_a_store_of_version_0_2_opens(tmp_path):
     del zarr.open_group(store.folder / "slide.zarr", mode="r+").attrs["scenes"]
     assert Store(store.folder).facts == store.facts
     assert_shows_the_section(Store(store.folder))
-    register_codecs(["jpeg"])
     assert (zarr.open_array(layout.parent, mode="r")[:] == whole(store)).all()
 
 
