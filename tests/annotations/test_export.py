@@ -12,7 +12,7 @@ from histosurv.annotations import export
 from histosurv.annotations.export import write_qupath
 from histosurv.annotations.rasterize import rasterize
 from histosurv.annotations.read import read_annotations
-from histosurv.annotations.settings import AnnotationSettings
+from histosurv.annotations.settings import EXPORTED, AnnotationSettings
 from histosurv.errors import HistosurvError
 
 ORIGIN = (7000, 300)
@@ -49,13 +49,13 @@ def drawn(class_name, *bounds):
 def test_any_mask_gives_valid_polygons_of_its_area_and_comes_back(path, seed, rows, share, cell_px):
     tumor = np.random.default_rng(seed).random((rows, 30)) < share
     tumor[0, 0] = True
-    write_qupath(path, {"tumor": tumor, "stroma": ~tumor, "excluded": tumor}, NO_CELLS, cell_px, ORIGIN)
+    write_qupath(path, dict.fromkeys(EXPORTED, tumor) | {"stroma": ~tumor}, NO_CELLS, cell_px, ORIGIN)
     shapes = [shapely.geometry.shape(each["geometry"]) for each in features(path)]
     assert shapely.is_valid(shapes).all()
     assert shapes[0].area == pytest.approx(tumor.sum() * cell_px**2, rel=0.04)
     masks = read_back(path, tumor.shape, cell_px)
     assert np.array_equal(masks.tumor, tumor)
-    assert masks.score is masks.exclude is masks.stroma is None
+    assert masks.score is masks.exclude is masks.stroma is masks.border is None
 
 
 def test_regions_and_cells_count_from_the_bounds(path):
@@ -75,6 +75,14 @@ def test_a_correction_replaces_the_tumour(path):
     assert np.argwhere(masks.stroma).tolist() == [[2, 0]]
 
 
+def test_what_is_drawn_over_exported_tumour_corrects_it(path):
+    write_qupath(path, {"tumor": block()}, NO_CELLS, 16, ORIGIN)
+    for name, role in (("Stroma", "stroma"), ("Ignore*", "exclude")):
+        edited = path.with_name("edited.geojson")
+        edited.write_text(json.dumps([*features(path), drawn(name, 0, 0, 320, 160)]))
+        assert getattr(read_back(edited, (10, 20)), role).all()
+
+
 def test_deleting_the_tumour_means_that_there_is_none(path):
     write_qupath(path, {"tumor": block(), "stroma": ~block()}, NO_CELLS, 16, ORIGIN)
     path.write_text(json.dumps(features(path)[:1]))
@@ -85,10 +93,10 @@ def test_deleting_the_tumour_means_that_there_is_none(path):
 def test_qupaths_own_tumor_class_in_a_correction_must_be_explained(path):
     write_qupath(path, {"tumor": block()}, NO_CELLS, 16, ORIGIN)
     path.write_text(json.dumps([*features(path), drawn("Tumor", 0, 0, 32, 16)]))
-    with pytest.raises(HistosurvError, match="more tumour or the only region"):
+    with pytest.raises(HistosurvError, match="more tumour or its border"):
         read_back(path, (10, 20))
     assert read_back(path, (10, 20), tumor="Tumor").tumor.sum() == 14
-    assert read_back(path, (10, 20), score="Tumor").score.sum() == 2
+    assert read_back(path, (10, 20), border="Tumor").border.sum() == 2
 
 
 def test_past_the_caps_regions_are_coarser_and_cells_fewer_and_both_say_so(path, monkeypatch):

@@ -26,6 +26,10 @@ def feature(class_name=None, rings=None, **properties):
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
+def line(points, class_name=None):
+    return feature(class_name) | {"geometry": {"type": "LineString", "coordinates": points}}
+
+
 def asap(points, kind="Polygon", group="None", groups=""):
     rows = [f'<Coordinate Order="{n}" X="{x}" Y="{y}"/>' for n, (x, y) in enumerate(points)]
     return (
@@ -68,14 +72,19 @@ def areas(annotations):
     "content",
     [
         feature(),
-        [feature("Tumor")],
+        [feature("ROI")],
+        line(square(10, 50)),
+        line([*square(10, 50)[:4], [10, 13]]),
+        feature() | {"geometry": {"type": "MultiLineString", "coordinates": [square(10, 50)]}},
+        asap(square(10, 50), "Measurement"),
+        imagescope(region(square(10, 50), kind=5)),
         {"type": "FeatureCollection", "features": [feature("Region*", objectType="annotation")]},
         feature()["geometry"],
         feature(rings=[[[*point, 0] for point in square(10, 50)]]),
         feature(objectType="tmaCore", rings=[square(0, 90)], childObjects=[feature()]),
         asap(square(10, 50)[:4]),
         asap([(f"{x},0", f"{y},0") for x, y in square(10, 50)], "Spline", "ROI 2"),
-        asap(square(10, 50), group="left", groups='<Group Name="left" PartOfGroup="tumour"/>'),
+        asap(square(10, 50), group="left", groups='<Group Name="left" PartOfGroup="roi"/>'),
         imagescope(region(square(10, 50), text="see me"), name="Layer 1"),
         imagescope(region([(50, 10), (10, 50)], kind=1)),
     ],
@@ -100,6 +109,7 @@ def test_an_ellipse_is_given_by_two_corners(load):
 def test_the_negative_pen_takes_out_of_its_own_layer(load):
     regions = region(square(10, 50)), region(square(20, 30), negative=1)
     assert areas(load(imagescope(*regions))) == {"score": 1600, "exclude": 100}
+    assert areas(load(imagescope(*regions, name="Tumor"))) == {"border": 1600, "exclude": 100}
     assert areas(load(imagescope(regions[1]))) == {"exclude": 100}
     assert areas(load(imagescope(*regions, name="Necrosis"))) == {"exclude": 1500}
     assert areas(load(imagescope(*regions, name="notes"), ignore="notes")) == {}
@@ -111,7 +121,8 @@ def test_the_negative_pen_takes_out_of_its_own_layer(load):
         [],
         feature("Other", objectType="detection"),
         feature("Other") | {"id": "PathCellObject"},
-        feature("Other") | {"geometry": {"type": "LineString", "coordinates": square(1, 9)}},
+        line(square(1, 9)[:3], "Other"),
+        line(square(1, 9)[:2], "Tumor"),
         feature("Other") | {"geometry": {"type": "MultiPoint", "coordinates": square(1, 9)}},
         asap(square(10, 50), "PointSet", "mitoses"),
         imagescope(region([(1, 1), (9, 9)], kind=3), region([(1, 1), (9, 9)], kind=4)),
@@ -136,13 +147,45 @@ def test_points_rulers_and_detections_are_not_regions(load, content):
         (feature("2"), {"exclude": [2]}, "exclude"),
         (feature(name="necrosis"), {}, "exclude"),
         (feature(name="left part"), {}, "score"),
-        (feature("Tumor", name="necrosis"), {}, "score"),
+        (feature("Tumor", name="necrosis"), {}, "border"),
+        (feature("TUMOUR_2"), {}, "border"),
+        (feature("Invasive-carcinoma"), {}, "border"),
+        (feature("tumour border"), {}, "border"),
+        (feature("Tumour-associated stroma"), {}, "stroma"),
+        (feature("Tumor"), {"score": "tumor"}, "score"),
+        (feature(), {"unclassified": "border"}, "border"),
+        (line(square(10, 50), "Tumor"), {}, "border"),
+        (asap(square(10, 50), group="tumor"), {}, "border"),
+        (imagescope(region(square(10, 50)), name="Tumour"), {}, "border"),
         (feature(), {"unclassified": "exclude"}, "exclude"),
         (imagescope(region(square(10, 50), text="dcis")), {}, "exclude"),
     ],
 )
 def test_roles(load, content, settings, role):
     assert areas(load(content, **settings)) == {role: 1600}
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "expected"),
+    [
+        ("Stroma", "Tumor", {"stroma": 6000, "border": 400}),
+        ("Tumor", "Stroma", {"stroma": 400, "border": 6400}),
+        ("Necrosis", "Tumor", {"exclude": 6000, "border": 400}),
+        ("Necrosis", "Stroma", {"exclude": 6000, "stroma": 400}),
+        ("Stroma", "Ignore*", {"stroma": 6000, "exclude": 400}),
+    ],
+)
+def test_the_inner_outline_wins(load, outer, inner, expected):
+    rings = {outer: square(10, 90), inner: square(30, 50)}
+    features = [feature(name, [ring]) for name, ring in rings.items()]
+    layers = imagescope(*(region(ring, text=name) for name, ring in rings.items()))
+    for content in (features, features[::-1], layers):
+        assert areas(load(content)) == expected
+
+
+def test_an_exclusion_keeps_what_it_cuts_off_a_smaller_outline(load):
+    content = [feature("Ignore*", [square(40, 100)]), feature("Tumor", [square(10, 50)])]
+    assert areas(load(content))["exclude"] == 3600
 
 
 def test_unknown_classes_are_all_named_with_the_setting(load):
@@ -164,6 +207,7 @@ def test_a_class_cannot_have_two_roles():
         ("<annotations><ndpviewstate/></annotations>", "neither ASAP nor ImageScope"),
         ('<Annotations><Annotation><Region><V X="1" Y="1"/></Region></Annotation></Annotations>', "neither"),
         (asap([("left", 1)] * 3), "left"),
+        (line(square(1, 9)[:4], "Tumor"), "from x 1, y 1 .* does not end where it began"),
         ({"slide": "a"}, "not GeoJSON"),
         ({"type": "Feature"}, "lacks its 'geometry'"),
         (feature(rings=[[[0, 0], [9, float("nan")], [9, 9]]]), "not a pair of pixel positions"),
@@ -219,7 +263,9 @@ def test_files_saved_by_qupath(public, name, cell_px):
     saved = json.loads(path.read_text())
     features = saved if isinstance(saved, list) else saved.get("features", [saved])
     truth = shapely.union_all([shapely.geometry.shape(each["geometry"]) for each in features]).area
-    assert real_areas(path, cell_px, score="Invborder") == {"score": pytest.approx(truth, rel=0.02)}
+    assert real_areas(path, cell_px, score=["Invborder", "Tumor"]) == {
+        "score": pytest.approx(truth, rel=0.02)
+    }
 
 
 @pytest.mark.realdata

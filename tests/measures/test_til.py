@@ -108,10 +108,10 @@ def test_a_corrected_tumour_replaces_the_predicted_one():
 
 
 @given(seed=st.integers(0, 999), margin_um=st.floats(5, 300))
-def test_the_margin_is_a_true_distance(seed, margin_um):
+def test_in_small_tissue_the_margin_is_a_true_distance(seed, margin_um):
     tumor = np.random.default_rng(seed).random((30, 40)) < 0.004
     everywhere = np.ones_like(tumor)
-    settings = TilSettings(margin_um=margin_um, min_tumor_mm2=0)
+    settings = TilSettings(margin_um=margin_um, min_tumor_mm2=0, min_focus_mm2=0)
     found = find_compartments(everywhere, tumor, ~tumor, ~everywhere, Masks(), CELL_UM, settings)
     distance = (
         cdist(np.argwhere(everywhere), np.argwhere(tumor)).min(axis=1, initial=np.inf).reshape(tumor.shape)

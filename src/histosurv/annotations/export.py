@@ -17,7 +17,14 @@ MAX_VERTICES_PER_REGION = 500_000
 MAX_CELLS_PER_CLASS = 200_000
 CELLS_PER_OBJECT = 10_000
 
-REGION_COLORS = {"tumor": (215, 25, 28), "stroma": (44, 123, 182), "excluded": (128, 128, 128)}
+REGION_COLORS = {
+    "tumor": (215, 25, 28),
+    "stroma": (44, 123, 182),
+    "excluded": (128, 128, 128),
+    "border": (0, 0, 0),
+    "margin": (255, 208, 0),
+    "necrosis": (107, 58, 12),
+}
 CELL_COLORS = {"lymphocyte": (0, 200, 83), "tumor": (215, 25, 28)}
 OTHER_CELL_COLOR = (255, 200, 0)
 

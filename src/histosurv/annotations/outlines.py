@@ -1,5 +1,6 @@
 """What an annotation file holds, whichever viewer saved it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,10 @@ import numpy as np
 from histosurv.annotations.settings import Role
 
 MAX_COORDINATE_PX = 1e9
+# A hand does not end a loop exactly where it began.
+_LARGEST_GAP_SHARE = 0.1
+
+RoleOf = Callable[[str], Role | None]
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Annotations:
     outlines: dict[Role, list[Outline]]
     """A role that the file says nothing about is absent. An empty list of tumour says that there is none."""
     notes: list[str] = field(default_factory=list)
+    exported: bool = False
+    """Whether this is our own export, edited."""
 
 
 def ring(vertices: Any) -> np.ndarray:
@@ -60,6 +67,12 @@ def ring(vertices: Any) -> np.ndarray:
     if points.ndim != 2 or points.shape[1] < 2 or not (np.abs(points[:, :2]) < MAX_COORDINATE_PX).all():
         raise ValueError("an outline has a vertex that is not a pair of pixel positions")
     return points[:, :2]
+
+
+def is_closed(line: np.ndarray) -> bool:
+    """Whether the gap between a line's ends is small beside its length."""
+    length = np.linalg.norm(np.diff(line, axis=0), axis=1).sum()
+    return len(line) >= 4 and bool(np.linalg.norm(line[-1] - line[0]) < _LARGEST_GAP_SHARE * length)
 
 
 def rectangle(corners: np.ndarray) -> np.ndarray:

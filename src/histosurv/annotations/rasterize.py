@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from histosurv.annotations.outlines import Annotations, Outline
+from histosurv.annotations.settings import ROLES, Role
 from histosurv.errors import HistosurvError
 
 MAX_CROSSINGS = 10_000_000
 # One hole outweighs any number of overlapping shells.
 HOLE_WEIGHT = -(1 << 32)
+# An outline drawn inside another may stray over its edge.
+_INSIDE_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Masks:
     exclude: np.ndarray | None = None
     tumor: np.ndarray | None = None
     stroma: np.ndarray | None = None
+    border: np.ndarray | None = None
 
 
 class Steps(NamedTuple):
@@ -44,7 +48,47 @@ def rasterize(
     masks = {}
     for role, outlines in annotations.outlines.items():
         masks[str(role)] = fill(outlines, corner, shape, cell_px, annotations.source)
+    _let_inner_outlines_win(masks, annotations, corner, cell_px)
     return Masks(**masks)
+
+
+def _let_inner_outlines_win(
+    masks: dict[str, np.ndarray], annotations: Annotations, corner: np.ndarray, cell_px: float
+) -> None:
+    """Stroma and exclusions overrule tumour, so these two masks give way where a smaller outline decides.
+
+    An exclusion gives way only to an outline that lies inside it. Exported tumour is a prediction, which
+    whatever was drawn over it corrects.
+    """
+    roles: list[Role] = ["border", "stroma", "exclude", *([] if annotations.exported else ["tumor"])]
+    roles = [role for role in roles if role in masks]
+    if len(roles) < 2 or not (contested := sum(masks[role].view(np.uint8) for role in roles) > 1).any():
+        return
+    shapes = [
+        (role, Outline([shell], outline.holes))
+        for role in roles
+        for outline in annotations.outlines[role]
+        for shell in outline.shells
+    ]
+    winners = np.zeros(contested.shape, np.uint8)
+    numbers = {role: number for number, role in enumerate(ROLES, 1)}
+    for role, outline in sorted(shapes, key=lambda pair: -abs(_signed_area(pair[1].shells[0]))):
+        cells = (outline.shells[0] - corner) / cell_px
+        left, top = start = np.floor(cells.min(axis=0)).astype(int).clip(0)
+        right, bottom = np.ceil(cells.max(axis=0)).astype(int).clip(0)
+        if contested[top:bottom, left:right].any():
+            part = winners[top:bottom, left:right]
+            own = fill([outline], corner + start * cell_px, part.shape, cell_px, annotations.source)
+            excluded = own & (part == numbers["exclude"])
+            inside = np.count_nonzero(excluded) >= _INSIDE_SHARE * np.count_nonzero(own)
+            part[own if inside else own & ~excluded] = numbers[role]
+    for role in {"stroma", "exclude"}.intersection(roles):
+        masks[role] &= ~contested | (winners == numbers[role])
+
+
+def _signed_area(ring: np.ndarray) -> float:
+    x, y = ring.T
+    return float(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
 
 
 def place(

@@ -4,10 +4,10 @@ from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from histosurv.annotations.outlines import Annotations, Drawn, Marked, Outline
+from histosurv.annotations.outlines import Annotations, Drawn, Marked, Outline, RoleOf
 from histosurv.annotations.qupath import parse_qupath
 from histosurv.annotations.settings import EXPORTED, AnnotationSettings, Role, plain
-from histosurv.annotations.xml_viewers import RoleOf, parse_xml
+from histosurv.annotations.xml_viewers import parse_xml
 from histosurv.errors import HistosurvError
 
 __all__ = ["Annotations", "from_qupath", "read_annotations", "read_objects"]
@@ -23,9 +23,10 @@ def read_annotations(path: Path, settings: AnnotationSettings) -> Annotations:
     drawn = [each for each in read_objects(path, settings.role) if isinstance(each, Drawn)]
     outlines = _by_role(drawn, settings, path)
     notes = [] if outlines else [f"{path.name} has no outline to score or exclude, so it changes nothing"]
-    if _is_our_export(drawn, settings, path) and outlines.setdefault("tumor", []) == []:
+    exported = _is_our_export(drawn, settings, path)
+    if exported and outlines.setdefault("tumor", []) == []:
         notes = [f"{path.name} is an exported file without `{EXPORTED['tumor']}`, so the slide has no tumour"]
-    return Annotations(str(path), from_qupath(path), outlines, notes)
+    return Annotations(str(path), from_qupath(path), outlines, notes, exported)
 
 
 def from_qupath(path: Path) -> bool:
@@ -38,7 +39,7 @@ def read_objects(
     """What the file holds, before it has a meaning. `column` of the slide sheet named it."""
     content = _content(path, column)
     try:
-        return parse_qupath(content, marks) if from_qupath(path) else parse_xml(content, role_of, marks)
+        return (parse_qupath if from_qupath(path) else parse_xml)(content, role_of, marks)
     except KeyError as error:
         raise HistosurvError(f"{path}: an object lacks its {error}; export the file again") from error
     except (
@@ -89,8 +90,8 @@ def _by_role(drawn: list[Drawn], settings: AnnotationSettings, path: Path) -> di
     if unknown:
         names = ", ".join(f"`{name}`" for name in sorted(unknown)[:20])
         raise HistosurvError(
-            f"{path}: no meaning is set for the class {names}; list each under `annotations.score`, "
-            "`annotations.exclude` or `annotations.ignore` in the config"
+            f"{path}: no meaning is set for the class {names}; list each under `annotations.border`, "
+            "`annotations.score`, `annotations.exclude` or `annotations.ignore` in the config"
         )
     return outlines
 
@@ -104,7 +105,7 @@ def _is_our_export(drawn: list[Drawn], settings: AnnotationSettings, path: Path)
         if settings.listed_role(name) is None:
             raise HistosurvError(
                 f"{path} is an exported file with outlines of the class `{name}` added, which could be more "
-                f"tumour or the only region to score; class them as `{EXPORTED['tumor']}` or `Region*`, "
-                f"or list `{name}` under `annotations.tumor` or `annotations.score`"
+                f"tumour or its border; class them as `{EXPORTED['tumor']}` or `Tumor border`, "
+                f"or list `{name}` under `annotations.tumor` or `annotations.border`"
             )
     return True

@@ -1,22 +1,20 @@
 """Parse the XML of ASAP and of Aperio ImageScope."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from histosurv.annotations.outlines import Drawn, Marked, Outline, rectangle, ring
-from histosurv.annotations.settings import NEGATIVE_PEN, Role
+from histosurv.annotations.outlines import Drawn, Marked, Outline, RoleOf, is_closed, rectangle, ring
+from histosurv.annotations.settings import NEGATIVE_PEN
 
 ASAP_POINTS = {"Dot", "PointSet"}
-ASAP_WITHOUT_AREA = ASAP_POINTS | {"Measurement"}
+ASAP_LINE = "Measurement"
 IMAGESCOPE_RECTANGLE, IMAGESCOPE_ELLIPSE = "1", "2"
 IMAGESCOPE_WITH_AREA = {"0", IMAGESCOPE_RECTANGLE, IMAGESCOPE_ELLIPSE}
 IMAGESCOPE_ANALYSIS_LAYER = "3"
-
-RoleOf = Callable[[str], Role | None]
 
 
 def parse_xml(content: bytes, role_of: RoleOf, marks: bool = False) -> list[Drawn | Marked]:
@@ -45,9 +43,10 @@ def _asap(root: Element, role_of: RoleOf, marks: bool) -> Iterator[Drawn | Marke
         if role_of(group) is None and role_of(parents.get(group, "")):
             group = parents[group]
         class_name, labels = "" if group == "None" else group, (annotation.get("Name", ""),)
-        if marks and annotation.get("Type") in ASAP_POINTS:
-            yield Marked(points, class_name, labels)
-        elif annotation.get("Type") not in ASAP_WITHOUT_AREA and len(points) >= 3:
+        if annotation.get("Type") in ASAP_POINTS:
+            if marks:
+                yield Marked(points, class_name, labels)
+        elif len(points) >= 3 and (annotation.get("Type") != ASAP_LINE or is_closed(points)):
             yield Drawn(Outline([points]), class_name, labels)
 
 
@@ -67,7 +66,7 @@ def _imagescope(layer: Element, role_of: RoleOf) -> Iterator[Drawn]:
             text = region.get("Text", "")
             by_class.setdefault(text if role_of(text) else name, []).append(points)
     # The negative pen takes out of its own layer. In a layer of necrosis, say, it marks what is not necrosis.
-    cuts_holes = layer_role not in (None, "score")
+    cuts_holes = layer_role not in (None, "score", "border")
     for class_name, shells in by_class.items():
         yield Drawn(Outline(shells, negative if cuts_holes else []), class_name, tuple(labels))
     if negative and not cuts_holes:
@@ -77,7 +76,7 @@ def _imagescope(layer: Element, role_of: RoleOf) -> Iterator[Drawn]:
 def _imagescope_ring(region: Element) -> np.ndarray:
     points, kind = _vertices(region.iter("Vertex")), region.get("Type", "0")
     if kind not in IMAGESCOPE_WITH_AREA:
-        return points[:0]
+        return points if is_closed(points) else points[:0]
     # Two vertices are opposite corners. Outlines with more can carry either type too, and are as drawn.
     if len(points) == 2 and kind == IMAGESCOPE_RECTANGLE:
         return rectangle(points)

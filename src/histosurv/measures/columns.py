@@ -47,7 +47,9 @@ _KINDS = {
     | {"lymphocytes": "Int64"}
     | _floats("til_density", "til_score", "til_score_low", "til_score_high")
     | {"til_note": "str", "tumor_lymphocytes": "Int64"}
-    | _floats("tumor_til_density", "tumor_stroma_ratio", *BANDS),
+    | _floats("tumor_til_density", "tumor_stroma_ratio", *BANDS)
+    | {"margin_mm2": "float64", "margin_lymphocytes": "Int64"}
+    | _floats("margin_til_density", "necrosis_mm2"),
     "ratios": _floats(*RATIOS, *(f"{tissue}_patch_mm2" for tissue in TISSUES)) | _texts("ratios_note"),
     "dab": _floats("dab_share", "dab_cells_per_mm2", "positive_mm2")
     | {"positive_cells": "Int64", "ihc_note": "str"},

@@ -1,11 +1,12 @@
 """A microarray's cores, each measured alone on its bounding box."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from histosurv.measures.compartments import Compartments
+from histosurv.measures.compartments import NAMES, Compartments
 from histosurv.measures.layers import Layers, sum_layers
 from histosurv.measures.settings import CoreSettings, TilSettings
 from histosurv.measures.sums import Sums
@@ -37,7 +38,7 @@ def measure_cores(
     """`painted` has each map cell's row of `cores`, or -1. `disc_mm2` is the area of a usual, whole core."""
     from scipy import ndimage
 
-    whole = Compartments(np.zeros_like(layers.tissue), np.zeros_like(layers.tissue), layers.tissue.copy())
+    whole = defaultdict(lambda: np.zeros(layers.tissue.shape, bool), excluded=layers.tissue.copy())
     boxes = ndimage.find_objects(painted + 1, len(cores)) if len(cores) else []
     measured = []
     for row, (status, note, box) in enumerate(zip(cores["status"], cores["note"], boxes, strict=True)):
@@ -52,7 +53,7 @@ def measure_cores(
             reason = f"usable tissue fills {share:.1%} of a core; {settings.min_tissue_share:.0%} is needed"
             measured.append(Core(TOO_SMALL, reason, Sums(sums.tissue_mm2, sums.measured_mm2)))
             continue
-        for name in ("tumor", "stroma", "excluded"):
-            np.copyto(getattr(whole, name)[box], getattr(found, name), where=inside)
+        for name, mask in found.regions().items():
+            np.copyto(whole[name][box], mask, where=inside)
         measured.append(Core(OK, note, sums))
-    return whole, measured
+    return Compartments(**{name: whole[name] for name in {*NAMES, *whole}}), measured

@@ -12,7 +12,7 @@ from histosurv.measures.settings import TilSettings
 from histosurv.measures.sparse import Box
 from histosurv.measures.sums import Sums
 
-_MAPS = ("artefacts", "tumor", "stroma", "patches", "positive_px")
+_MAPS = ("artefacts", "tumor", "stroma", "necrosis", "patches", "positive_px")
 _POINTS = ("lymphocytes", "positive_cells")
 
 
@@ -34,6 +34,7 @@ class Layers:
     positive_px: np.ndarray | None = None
     pixel_mm2: float = 0
     positive_cells: np.ndarray | None = None
+    necrosis: np.ndarray | None = None
 
     def within(self, box: Box, inside: np.ndarray) -> Self:
         """Only the tissue of `box` that is `inside`: nothing around it has any effect on its measures."""
@@ -51,10 +52,12 @@ class Layers:
 def sum_layers(layers: Layers, settings: TilSettings) -> tuple[Compartments, Sums]:
     if layers.tumor is None or layers.stroma is None:
         tumor = stroma = np.zeros(layers.tissue.shape, bool)
-        drawn = Masks(score=layers.drawn.score, exclude=layers.drawn.exclude)
+        drawn = replace(layers.drawn, tumor=tumor, stroma=None)
     else:
         tumor, stroma, drawn = layers.tumor, layers.stroma, layers.drawn
-    found = find_compartments(layers.tissue, tumor, stroma, layers.artefacts, drawn, layers.cell_um, settings)
+    found = find_compartments(
+        layers.tissue, tumor, stroma, layers.artefacts, drawn, layers.cell_um, settings, layers.necrosis
+    )
     usable, cell_mm2 = layers.tissue & ~found.excluded, layers.cell_um**2 / 1e6
     sums = Sums(int(np.count_nonzero(layers.tissue)) * cell_mm2, int(np.count_nonzero(usable)) * cell_mm2)
     if not sums.measured_mm2:

@@ -58,6 +58,10 @@ class _Canvas:
             cv2.addWeighted(self.picture, 1 - strength, flat, strength, 0, flat)
         cv2.copyTo(flat, numbers, self.picture)
 
+    def outline(self, mask: np.ndarray, color: palette.Color, width: int) -> None:
+        inner = cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), iterations=width)
+        self.fill(mask - inner, [color], 1)
+
     def count(self, points: np.ndarray) -> np.ndarray:
         """How many points lie in each pixel."""
         counts = np.zeros(self.picture.shape[:2], np.float32)
@@ -93,11 +97,18 @@ def _draw_tils(canvas: _Canvas, layers: Layers, found: Compartments) -> None:
     tumor, stroma = canvas.mask(found.tumor), canvas.mask(found.stroma)
     # Red on pink is hard to see, so tumour is also paled inside its outline.
     canvas.fill(tumor, [(255, 255, 255)], 0.38)
+    for cells, color, strength in (
+        (found.margin, palette.MARGIN, 0.3),
+        (found.necrosis, palette.NECROSIS, 0.6),
+    ):
+        if cells is not None:
+            canvas.fill(canvas.mask(cells), [color], strength)
     canvas.dots(layers.lymphocytes, palette.LYMPHOCYTE)
     width = int(np.clip(round(canvas.cell_px / 2), 1, 4))
-    for mask, color in ((stroma, palette.STROMA), (tumor, palette.TUMOR)):
-        inner = cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), iterations=width)
-        canvas.fill(mask - inner, [color], 1)
+    canvas.outline(stroma, palette.STROMA, width)
+    canvas.outline(tumor, palette.TUMOR, width)
+    if found.border is not None:
+        canvas.outline(canvas.mask(found.border), palette.BORDER, width + 1)
 
 
 def _draw_tissues(canvas: _Canvas, layers: Layers, found: Compartments) -> None:

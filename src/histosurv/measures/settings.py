@@ -22,9 +22,11 @@ _WITHOUT_DAB = re.compile(
 
 class TilSettings(Section):
     margin_um: float = Field(default=250, gt=0, le=10_000)
-    """Stroma is scored up to this far from tumour."""
+    """The tumour's border closes over gaps of twice this. In a core or biopsy, it lies this far out."""
     min_tumor_mm2: float = Field(default=0.002, ge=0)
     """Pieces of predicted tumour smaller than this count as neither tumour nor stroma."""
+    min_focus_mm2: float = Field(default=0.05, ge=0)
+    """Nor does a group of nests with less tumour than this, unless it is 5% of the slide's or core's tissue."""
     min_stroma_mm2: float = Field(default=0.01, gt=0)
     """With less scored stroma than this there is no score."""
     lymphocyte_um2: float = Field(default=64, gt=0)

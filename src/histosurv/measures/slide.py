@@ -14,11 +14,12 @@ from histosurv.annotations.rasterize import Masks, rasterize
 from histosurv.annotations.read import Annotations
 from histosurv.arrays.cores import paint_cores, read_cores
 from histosurv.inference.dab import Dab, read_dab
+from histosurv.inference.maps import read_map
 from histosurv.inference.patches import paint, read_patches
-from histosurv.inference.predictions import read_cells, read_regions
+from histosurv.inference.predictions import REGIONS, read_cells
 from histosurv.measures import ratios
 from histosurv.measures.columns import BY_CORE, NOTES
-from histosurv.measures.compartments import NAMES, Compartments, write_compartments
+from histosurv.measures.compartments import Compartments, write_compartments
 from histosurv.measures.cores import OK, measure_cores
 from histosurv.measures.dab_detail import write_detail
 from histosurv.measures.fields import measure_fields
@@ -95,8 +96,7 @@ def measure_slide(
     }
     write_measures(Measured(row | slide.row, slide.sums), cores, folder)
     write_compartments(found, folder)
-    regions = {name: getattr(found, name) for name in NAMES}
-    write_qupath(folder / "qupath.geojson", regions, cells, level0_cell, facts.origin)
+    write_qupath(folder / "qupath.geojson", found.regions(), cells, level0_cell, facts.origin)
 
 
 def _ink_flag(inked: np.ndarray) -> list[str]:
@@ -117,10 +117,10 @@ def _add_predictions(
         return np.minimum(xy[:, ::-1], np.array(store.tissue.shape) - 1e-3)
 
     if "cells" in folders:
-        tumor, stroma = read_regions(folders["tissue"], "tumor", "stroma")
+        regions = _read_regions(folders["tissue"])
         found.append(cells := read_cells(folders["cells"]))
         lymphocytes = on_map(cells[cells["class"] == "lymphocyte"])
-        layers = replace(layers, tumor=tumor, stroma=stroma, lymphocytes=lymphocytes)
+        layers = replace(layers, lymphocytes=lymphocytes, **regions)
     if "patches" in folders:
         patches = read_patches(folders["patches"])
         known = ratios.tissue_numbers(patches.classes, predictions.patch_roles)
@@ -138,6 +138,16 @@ def _add_predictions(
             layers = replace(layers, positive_cells=on_map(dab.cells))
     filled = [cells for cells in found if len(cells)] or found[:1]
     return layers, pd.concat(filled) if filled else pd.DataFrame({"x": [], "y": [], "class": []})
+
+
+def _read_regions(folder: Path) -> dict[str, Any]:
+    """A mask for each class that is measured. Not every region model knows necrosis."""
+    numbers, attributes = read_map(folder / REGIONS)
+    return {
+        name: numbers == number
+        for number, name in enumerate(attributes["classes"])
+        if name in ("tumor", "stroma", "necrosis")
+    }
 
 
 def _measured(sums: Sums, lacking: dict[str, str], config: Config) -> Measured:

@@ -30,13 +30,18 @@ class Tally:
     band_mm2: list[float] = field(default_factory=list)
     """The area of each of `BANDS`."""
     band_lymphocytes: list[int] = field(default_factory=list)
+    margin_mm2: float = 0
+    margin_lymphocytes: int = 0
+    necrosis_mm2: float | None = None
+    """None if the region model has no such class."""
 
 
 def count(compartments: Compartments, lymphocytes: np.ndarray, cell_um: float) -> Tally:
     """`lymphocytes` has a row for each: the row and column of its map cell."""
     cell_mm2 = cell_um**2 / 1e6
-    where, bands = tuple(lymphocytes.T), compartments.bands
-    assert bands is not None
+    where = tuple(lymphocytes.T)
+    bands, margin, necrosis = compartments.bands, compartments.margin, compartments.necrosis
+    assert bands is not None and margin is not None
     for block_um in _BLOCKS_UM:
         side = round(block_um / cell_um)
         cells = block_counts(compartments.stroma, side)
@@ -52,10 +57,14 @@ def count(compartments: Compartments, lymphocytes: np.ndarray, cell_um: float) -
         block_lymphocytes=counts[cells > 0].tolist(),
         band_mm2=[int(np.count_nonzero(banded == number)) * cell_mm2 for number in range(1, len(BANDS) + 1)],
         band_lymphocytes=np.bincount(bands[where], minlength=len(BANDS) + 1)[1:].tolist(),
+        margin_mm2=int(np.count_nonzero(margin)) * cell_mm2,
+        margin_lymphocytes=int(margin[where].sum()),
+        necrosis_mm2=None if necrosis is None else int(np.count_nonzero(necrosis)) * cell_mm2,
     )
 
 
 def pool(tallies: Sequence[Tally]) -> Tally:
+    necrosis = [tally.necrosis_mm2 for tally in tallies if tally.necrosis_mm2 is not None]
     return Tally(
         sum(tally.tumor_mm2 for tally in tallies),
         sum(tally.tumor_lymphocytes for tally in tallies),
@@ -63,6 +72,9 @@ def pool(tallies: Sequence[Tally]) -> Tally:
         [number for tally in tallies for number in tally.block_lymphocytes],
         [sum(areas) for areas in zip(*(tally.band_mm2 for tally in tallies), strict=True)],
         [sum(numbers) for numbers in zip(*(tally.band_lymphocytes for tally in tallies), strict=True)],
+        sum(tally.margin_mm2 for tally in tallies),
+        sum(tally.margin_lymphocytes for tally in tallies),
+        sum(necrosis) if necrosis else None,
     )
 
 
@@ -71,13 +83,19 @@ def score(tally: Tally, settings: TilSettings) -> dict[str, float | str]:
     areas, counts = np.array(tally.block_mm2), np.array(tally.block_lymphocytes)
     stroma_mm2, lymphocytes = float(areas.sum()), int(counts.sum())
     row: dict[str, float | str] = {"tumor_mm2": tally.tumor_mm2, "stroma_mm2": stroma_mm2, "til_note": ""}
+    if tally.necrosis_mm2 is not None:
+        row["necrosis_mm2"] = tally.necrosis_mm2
     if not tally.tumor_mm2:
         return row | {"til_note": "no tumour was found"}
     row |= {
         "lymphocytes": lymphocytes,
         "tumor_lymphocytes": tally.tumor_lymphocytes,
         "tumor_til_density": tally.tumor_lymphocytes / tally.tumor_mm2,
+        "margin_mm2": tally.margin_mm2,
+        "margin_lymphocytes": tally.margin_lymphocytes,
     }
+    if tally.margin_mm2 >= settings.min_stroma_mm2:
+        row["margin_til_density"] = tally.margin_lymphocytes / tally.margin_mm2
     for name, area, number in zip(BANDS, tally.band_mm2, tally.band_lymphocytes, strict=False):
         if area >= settings.min_stroma_mm2:
             row[name] = number / area

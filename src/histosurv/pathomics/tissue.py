@@ -65,6 +65,8 @@ class Tissue:
             return False
         facts, annotations = store.facts, read_annotations(self.annotations, self.meanings)
         drawn = rasterize(annotations, store.tissue.shape, facts.cell_px * facts.reduction, facts.origin)
+        if drawn.border is not None:
+            return True  # All outside the border that these outlines give is excluded already.
         return next((mask for mask in (drawn.score, drawn.tumor) if mask is not None), False)
 
     def _by_patient(self, boxes: np.ndarray, owners: np.ndarray, values: np.ndarray) -> dict[str, Squares]:
