@@ -7,31 +7,36 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from histosurv.arrays.headings import letters, ordinal, split_grid
+from histosurv.arrays.core_list import (
+    COLUMNS,
+    MAX_SIDE,
+    NO_PATIENT,
+    CoreList,
+    column_key,
+    list_columns,
+    read_list,
+)
+from histosurv.arrays.headings import letters, ordinal, split_grid, without_decimals
 from histosurv.errors import HistosurvError
 from histosurv.tables.header import SEARCHED_ROWS, Row
 from histosurv.tables.limits import check_limit
-from histosurv.tables.names import fold, name_key
-from histosurv.tables.problems import Problems, name_rows, quote
-from histosurv.tables.read import read_rows, read_table
+from histosurv.tables.names import fold
+from histosurv.tables.problems import quote
+from histosurv.tables.read import read_rows
 
-MAX_SIDE = 200
 _BLANK = re.compile(r"[-–—./_ ]*|[(\[]?(blank|empty|gap|spacer?|no core|leer)[)\]]?")
 # An `x` or `NA` is a marker core in one laboratory and an empty place in the next. As a control, it
 # belongs to no patient and is no evidence against any orientation.
 _CONTROL = re.compile(
     r"(.*[\W_])?(controls?|ctrl|ctl|kontrolle|marker|orientation)([\W\d_].*)?|x+|\?+|na|n/a|nan|none"
-    r"|#(n/a|nv|ref!|value!)"
+    rf"|#(n/a|nv|ref!|value!|div/0!|name\?)|missing|lost|{NO_PATIENT}"
     r"|(normal )?(liver|tonsil|placenta|kidney|spleen|appendix|muscle|testis|lymph node|brain|skin|lung"
     r"|colon|pancreas|thyroid|prostate|heart|breast|stomach|leber|tonsille|plazenta|niere|milz)"
 )
-_LIST_COLUMNS = {
-    "patient": ("patient id", "patient", "case id", "case"),
-    "row": ("row",),
-    "column": ("column", "col"),
-    "core": ("position", "core", "core id", "label"),
+_HEADER_WORDS = {
+    *("id", "sample", "sampleid", "true", "false"),
+    *(name for role in ("patient", "row", "column", "core") for name in COLUMNS[role]),
 }
-_HEADER_WORDS = {"id", "sample", "sample id", *(name for names in _LIST_COLUMNS.values() for name in names)}
 _SKIPPED_LETTERS = {"I", "O"}
 
 
@@ -53,12 +58,14 @@ def read_map(path: Path, sheet: str | None = None) -> CoreMap:
         rows, _ = read_rows(path, sheet or None, ())
     except HistosurvError as error:
         raise HistosurvError(str(error).replace("the setting `sheet`", "`tma_sheet` or --sheet")) from None
-    columns = next(filter(None, map(_list_columns, rows[:SEARCHED_ROWS])), None)
-    core_map = _from_list(path, sheet, columns) if columns else _from_grid(path, rows)
+    columns = next(filter(None, map(list_columns, rows[:SEARCHED_ROWS])), None)
+    core_map = (
+        _from_list(path, read_list(path, sheet or None, columns)) if columns else _from_grid(path, rows)
+    )
     for cell in core_map.positions["patient_id"]:
         if not fold(cell).isprintable():
             raise HistosurvError(f"{path}: the id {quote(cell)} holds an invisible character; retype it.")
-        if name_key(cell) in _HEADER_WORDS:
+        if column_key(cell) in _HEADER_WORDS:
             raise HistosurvError(
                 f"{path} has {quote(cell)} where a patient should be. If it is a list, name its columns "
                 "`row`, `column` and `patient_id`."
@@ -66,54 +73,10 @@ def read_map(path: Path, sheet: str | None = None) -> CoreMap:
     return core_map
 
 
-def _list_columns(row: Row) -> dict[str, str] | None:
-    """The names that this row gives to a list's columns, if it is the header of one."""
-    cells = {name_key(cell): cell for cell in row}
-    found = {
-        role: next(cells[name] for name in names if name in cells)
-        for role, names in _LIST_COLUMNS.items()
-        if any(name in cells for name in names)
-    }
-    return found if {"row", "column"} <= found.keys() or {"core", "patient"} <= found.keys() else None
-
-
-def _from_list(path: Path, sheet: str | None, names: dict[str, str]) -> CoreMap:
-    if "patient" not in names:
-        raise HistosurvError(f"{path} lists positions, but has no column `patient_id`. Name one so.")
-    place = [names["row"], names["column"]] if {"row", "column"} <= names.keys() else [names["core"]]
-    table = read_table(path, sheet=sheet or None, wanted=[*place, names["patient"]])
-    problems, listed, places = Problems(), dict[tuple[int, int], list[int]](), []
-    for number, cells in zip(table.index, table[place].to_numpy(), strict=True):
-        places.append(_row_and_column(list(cells)))
-        row, column = map(ordinal, places[-1])
-        if row is not None and column is not None and max(row, column) <= MAX_SIDE:
-            listed.setdefault((row, column), []).append(number)
-        else:
-            problems.add(
-                f"{path.name}, row {number}: {quote(' '.join(cells))} is no position. Write a row and a "
-                f"column as letters or numbers up to {MAX_SIDE}, or a core as B3."
-            )
-    for numbers in listed.values():
-        if table.loc[numbers, names["patient"]].nunique() > 1:
-            problems.add(
-                f"{path.name}, {name_rows(numbers)}: one position has several patients. Give each array a "
-                "map of its own. Draw several blocks as a grid, or number on, skipping one at each gap."
-            )
-    problems.raise_any()
-    patients = {position: table.loc[numbers[0], names["patient"]] for position, numbers in listed.items()}
-    lettered = [not any(texts[axis][-1].isdecimal() for texts in places) for axis in (0, 1)]
-    return replace(_draw_list(path, patients, lettered), sure_of_rows=len(place) == 2)
-
-
-def _row_and_column(cells: list[str]) -> list[str]:
-    if len(cells) == 2:
-        return [cell.removesuffix(".0") for cell in cells]
-    found = re.fullmatch(r"([a-z]{1,2})[ _-]?(\d+)", fold(cells[0]))
-    return list(found.groups()) if found else ["", ""]
-
-
-def _draw_list(path: Path, patients: dict[tuple[int, int], str], lettered: list[bool]) -> CoreMap:
+def _from_list(path: Path, listed: CoreList) -> CoreMap:
     """The list as a grid. If it has letters, its cores keep the labels by which the user knows them."""
+    patients, lettered, sure_of_rows = listed
+    patients = dict(zip(patients, without_decimals(np.array([*patients.values()], object)), strict=True))
     # A program may count from 0.
     start, end = np.min([(1, 1), *patients], axis=0), np.max([(1, 1), *patients], axis=0) + 1
     cells = np.full(end - start, "", dtype=object)
@@ -126,7 +89,7 @@ def _draw_list(path: Path, patients: dict[tuple[int, int], str], lettered: list[
     core_map = _assemble(path, cells, down, across, (set(), set()))
     in_gaps = {down[row - 2] for row in core_map.row_gaps}
     in_gaps |= {across[column - 2] for column in core_map.column_gaps}
-    return replace(core_map, sure_of_gaps=not in_gaps & _SKIPPED_LETTERS)
+    return replace(core_map, sure_of_gaps=not in_gaps & _SKIPPED_LETTERS, sure_of_rows=sure_of_rows)
 
 
 def _from_grid(path: Path, rows: list[Row]) -> CoreMap:
@@ -136,6 +99,7 @@ def _from_grid(path: Path, rows: list[Row]) -> CoreMap:
     cells = np.full((height, width), "", dtype=object)
     for line, row in zip(cells, rows, strict=False):
         line[: len(row)] = row[:width]
+    cells = without_decimals(cells)
     try:
         down, across = split_grid(cells, lambda cell: _is_blank(cell) or _is_control(cell))
     except HistosurvError as error:

@@ -11,6 +11,7 @@ from histosurv.errors import HistosurvError
 from histosurv.tables.names import fold
 
 _HEADING = re.compile(r"(?:(?:row|col|column|zeile|reihe|spalte)[ _.]*|[rc](?=\d))?([a-z]{1,2}|\d{1,3})")
+_ASIDE = re.compile(r"(total|sum|count|summe|gesamt|remarks?|notes?|comments?|bemerkung(en)?):?")
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,59 @@ def letters(number: int) -> str:
     return (letters((number - 1) // 26) if number > 26 else "") + chr(65 + (number - 1) % 26)
 
 
+def is_aside(cell: str) -> bool:
+    """Whether the cell heads a row or column of sums or remarks."""
+    return bool(_ASIDE.fullmatch(fold(cell)))
+
+
+def without_decimals(cells: np.ndarray) -> np.ndarray:
+    """Programs write 12 as 12.0 in a column with gaps. Beside an id such as 12.1, it is an id too."""
+    decimals = [cell for cell in cells.ravel() if re.fullmatch(r"\d+[.,]\d+", cell)]
+    whole = {cell: cell[:-2] for cell in decimals if re.search(r"[.,]0$", cell)}
+    if len(whole) < len(set(decimals)):
+        return cells
+    return np.vectorize(lambda cell: whole.get(cell, cell), [object])(cells)
+
+
 def split_grid(cells: np.ndarray, is_word: Callable[[str], bool]) -> tuple[Axis, Axis]:
     """The rows and columns that make the grid. `is_word` knows the cells that are positions but no ids."""
+    cells = _without_asides(_counted_from_one(cells))
     top, left = _corner(cells)
     if top is None:
         top, left = _lone_heading(cells, "row"), _lone_heading(cells.T, "column")
+        if top is None and left is not None:
+            top = _mistyped_heading(cells, left)
     body = cells.copy()
     heading_rows, heading_columns = _repeats(cells, top, left), _repeats(cells.T, left, top)
     body[heading_rows] = body[:, heading_columns] = ""
     rows = _axis(body, heading_rows, None if left is None else cells[:, left], is_word)
     body[np.setdiff1d(np.arange(len(body)), rows.lines)] = ""
     return rows, _axis(body.T, heading_columns, None if top is None else cells[top], is_word)
+
+
+def _counted_from_one(cells: np.ndarray) -> np.ndarray:
+    """A program may number both the rows and the columns from 0."""
+    cells = cells.copy()
+    headings = cells[0, 1:], cells[1:, 0]
+    if not cells[0, 0] and all(list(line) == list(map(str, range(len(line)))) for line in headings):
+        for line in headings:
+            line[:] = [str(number + 1) for number in range(len(line))]
+    return cells
+
+
+def _without_asides(cells: np.ndarray) -> np.ndarray:
+    rows, columns = (
+        [is_aside(next(filter(None, line), "")) and not _counts(_short(line)) for line in lines]
+        for lines in (cells, cells.T)
+    )
+    return np.where(np.logical_or.outer(rows, columns), "", cells)
+
+
+def _mistyped_heading(cells: np.ndarray, left: int) -> int | None:
+    """The row above the first that has a heading, if at least half of it still counts the columns."""
+    top = next(number for number, cell in enumerate(cells[:, left]) if ordinal(cell)) - 1
+    right = [ordinal(cell) == place for place, cell in enumerate(cells[top, left + 1 :], 1) if cell]
+    return top if top >= 0 and sum(right) >= max(len(right) / 2, 2) else None
 
 
 def _counts(line: np.ndarray) -> bool:

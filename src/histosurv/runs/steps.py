@@ -13,7 +13,7 @@ from histosurv.slides.scale import wants_finer
 VERSIONS = {
     "tile": 3,
     "train": 2,
-    "dearray": 1,
+    "dearray": 2,
     "infer": 3,
     "measure": 4,
     "folds": 2,

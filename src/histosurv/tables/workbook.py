@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from histosurv.errors import HistosurvError
 from histosurv.tables.delimited import trim
-from histosurv.tables.header import SEARCHED_ROWS, Row, count_wanted
+from histosurv.tables.header import SEARCHED_ROWS, Row, count_wanted, filled
 from histosurv.tables.limits import MAX_UNPACKED_BYTES, check_limit, check_shape
 from histosurv.tables.names import fold, suggest
 from histosurv.tables.numbers import stored_number
@@ -62,7 +62,10 @@ def _best_sheet(path: Path, book: CalamineWorkbook, wanted: Sequence[str]) -> st
     if len(names) == 1:
         return names[0]
     tops = {name: _rows(path, book, name, SEARCHED_ROWS) for name in names}
-    hits = {name: max(count_wanted(top, wanted)) for name, top in tops.items() if top}
+    # A sheet of notes has one cell a row.
+    hits = {
+        name: (max(count_wanted(top, wanted)), max(map(filled, top)) > 1) for name, top in tops.items() if top
+    }
     best = [name for name in hits if hits[name] == max(hits.values())]
     if not best:
         raise HistosurvError(f"{path} is empty.")
