@@ -15,7 +15,7 @@ models:
   cells: cells
 
 til:
-  # Stroma is scored up to this far from tumour. Changing it runs no network.
+  # The tumour's border closes over gaps of twice this. Changing it runs no network.
   margin_um: 250
 
 qc:

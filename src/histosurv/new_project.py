@@ -37,7 +37,7 @@ models:
   cells: cells
 {models}
 til:
-  # Stroma is scored up to this far from tumour. Changing it runs no network.
+  # The tumour's border closes over gaps of twice this. Changing it runs no network.
   margin_um: 250
 
 qc:

@@ -60,7 +60,8 @@ QUPATH = [(0, 0, "007", True), (0, 1, "012", True), (0, 2, "", True)]
 QUPATH += [(1, 0, "031", False), (1, 1, "", False), (1, 2, "044", True)]
 TABLES = {
     "export.qptma": (
-        "file:/a.svs\na.svs\n\nTMA grid width: 3\nTMA grid height: 2\nCore name,X,Y,Width,Height,Present,Case ID",
+        "file:/a.svs\na.svs\n\nTMA grid width: 3\nTMA grid height: 2\n"
+        "Core name,X,Y,Width,Height,Present,Case ID",
         "{name},{x},{y},90,90,{present},{id}",
     ),
     "results.txt": (

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from histosurv.cohort_sheet.pooling import choose_pooled
+from histosurv.cohort_sheet.pooling import choose_pooled, is_frozen
 from histosurv.cohort_sheet.row import SlideRow
 from histosurv.cohort_sheet.sheet import read_sheet
 from histosurv.errors import HistosurvError
@@ -124,3 +124,11 @@ def test_a_microarray_has_a_map_instead_of_a_patient(tmp_path):
     assert (a.tma_map, a.tma_edits) == (tmp_path / "m.xlsx", tmp_path / "e.csv")
     assert [row.tma_orientation for row in (a, b, c)] == ["bottom-right", "", ""]
     assert [row.patient_id for row in (a, b, c)] == ["", "", "p"]
+
+
+def test_frozen_sections_are_known_by_many_names():
+    frozen = ["Frozen", "fresh-frozen", "Snap frozen tissue", "cryosection", "FF", "TS1", "Gefrierschnitt"]
+    others = ["", "FFPE", "non-frozen", "not frozen", "decalcified"]
+    assert [
+        name for name in frozen + others if is_frozen(SlideRow("a", "p", Path(), preparation=name))
+    ] == frozen

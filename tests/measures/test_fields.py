@@ -49,7 +49,9 @@ def measure(folder, tissue, tumor, cells, excluded=None, **settings):
     excluded = np.zeros_like(tissue) if excluded is None else excluded
     parts = Compartments(tumor & tissue & ~excluded, tissue & ~tumor & ~excluded, excluded)
     store = make_store(folder, tissue)
-    counts = measure_fields(store, parts, cells, None, TilSettings(), GradeSettings(**settings), folder)
+    counts = measure_fields(
+        store, parts, cells, None, TilSettings(scale_per_mm2=5000), GradeSettings(**settings), folder
+    )
     return counts, read_fields(folder)
 
 
@@ -60,8 +62,8 @@ def strip(tmp_path_factory):
     tissue[7:107, 13:663] = True  # the seventh is exactly half tissue
     tumor[:57, :313] = tumor[:, 413:] = True  # the fourth has no tumour, the fifth no stroma
     excluded[7:107, 513:570] = True  # the sixth is mostly excluded
-    # In half a square millimetre, 5% is 390.6 lymphocytes and 20% is 1562.5.
-    places = [(60, 13)] * 390 + [(106, 113)] * 391 + [(57, 312)] * 1563 + [(60, 350)] * 2000
+    # In half a square millimetre, 10% is 263.4 lymphocytes and 40% is 1277.1.
+    places = [(60, 13)] * 263 + [(106, 113)] * 264 + [(57, 312)] * 1278 + [(60, 350)] * 2000
     cells = pd.concat([cells_at(places + [(20, 50)] * 5000), cells_at([(60, 50)] * 5000, "stromal")])
     folder = tmp_path_factory.mktemp("strip")
     return folder, *measure(folder, tissue, tumor, cells, excluded)
@@ -70,7 +72,7 @@ def strip(tmp_path_factory):
 def test_a_field_is_graded_by_the_lymphocytes_in_its_own_stroma(strip):
     _, _, fields = strip
     assert fields["grade"].tolist() == ["none", "slight", "marked", "", ""]
-    assert fields["til_score"][:3].tolist() == pytest.approx([n * 64 / 5000 for n in (390, 391, 1563)])
+    assert fields["til_score"][:3].tolist() == pytest.approx([9.986, 10.022, 40.023], abs=1e-3)
     assert fields["til_score"][3:].isna().all()
     assert [note[:9] for note in fields["til_note"]] == ["", "", "", "no tumour", "too littl"]
     assert fields.loc[1, ["left", "top", "right", "bottom"]].tolist() == [5220, 580, 9220, 4580]
@@ -113,7 +115,7 @@ def test_a_blank_slide_has_no_fields(tmp_path):
 
 
 def test_a_model_replaces_the_rule_only_where_there_is_a_score():
-    fields = pd.DataFrame({"til_score": [5.0, np.nan, 20.0]}, [2, 4, 7])
+    fields = pd.DataFrame({"til_score": [10.0, np.nan, 40.0]}, [2, 4, 7])
     likely = pd.DataFrame({"marked": [0, 0.7, 1, 0.1], "none": [1, 0.2, 0, 0.8], "slight": 0.1}, [1, 2, 4, 7])
     graded = grade_fields(fields, GradeSettings(), likely)
     assert graded["grade"].tolist() == ["marked", "", "none"]
@@ -123,7 +125,7 @@ def test_a_model_replaces_the_rule_only_where_there_is_a_score():
 
 def test_thresholds_must_rise():
     with pytest.raises(ValidationError, match="must be below"):
-        GradeSettings(slight_from=30)
+        GradeSettings(slight_from=50)
 
 
 @given(st.integers(0, 999), st.integers(1, 30), st.integers(1, 30), st.integers(1, 12), st.floats(0, 1))

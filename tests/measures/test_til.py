@@ -37,7 +37,7 @@ def test_only_lymphocytes_in_the_tumours_own_stroma_count():
     assert row["stroma_mm2"] == pytest.approx(0.25)
     assert row["lymphocytes"] == 100
     assert row["til_density"] == pytest.approx(400)
-    assert row["til_score"] == pytest.approx(100 * 100 * 64 / 250_000)
+    assert row["til_area_percent"] == pytest.approx(100 * 100 * 64 / 250_000)
     assert row["tumor_til_density"] == pytest.approx(200)
     assert measure(columns(0, 20), NEAR + FAR, margin_um=700)["til_density"] == pytest.approx(200 / 0.7)
 
@@ -61,9 +61,13 @@ def test_each_band_of_distance_has_its_own_area_and_cells():
     assert BANDS[-1] not in measure(columns(0, 80), cells)
 
 
-def test_the_score_is_capped_and_the_density_is_not():
+def test_the_score_saturates_the_area_is_capped_and_the_density_is_neither():
     row = measure(columns(0, 20), NEAR * 50)
-    assert (row["til_score"], row["til_density"]) == (100, pytest.approx(20_000))
+    assert (row["til_area_percent"], row["til_density"]) == (100, pytest.approx(20_000))
+    assert measure(columns(0, 20), NEAR * 50, scale_per_mm2=5000)["til_score"] == pytest.approx(
+        98.168, abs=1e-3
+    )
+    assert measure(columns(0, 20), NEAR, scale_per_mm2=400)["til_score"] == pytest.approx(63.212, abs=1e-3)
 
 
 def test_stroma_without_lymphocytes_is_a_true_zero():
@@ -128,5 +132,6 @@ def test_the_interval_covers_the_density_that_the_blocks_were_drawn_from():
         areas = rng.uniform(0.01, 0.06, 60)
         counts = rng.poisson(areas * rng.gamma(2, 1000, 60))
         row = til.score(til.Tally(1, 0, areas.tolist(), counts.tolist()), TilSettings())
-        covered += row["til_score_low"] <= 2000 * 64 / 1e4 <= row["til_score_high"]
+        assert row["til_score_low"] < row["til_score"] < row["til_score_high"]
+        covered += row["til_density_low"] <= 2000 <= row["til_density_high"]
     assert 0.88 <= covered / 200 <= 0.99

@@ -10,6 +10,7 @@ from PIL import Image
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.config import Config
 from histosurv.measures import columns, palette
+from histosurv.measures.til_scale import til_score
 from histosurv.survival import stage
 from histosurv.survival.settings import SurvivalSettings
 
@@ -32,7 +33,7 @@ PROVENANCE = {
     "precision": "int8",
     "config": Config().deciding()
     | {
-        "til": {"margin_um": 125.0, "min_tumor_mm2": 0.02, "min_stroma_mm2": 0.01, "lymphocyte_um2": 64.0},
+        "til": Config().til.model_dump() | {"margin_um": 125.0, "min_tumor_mm2": 0.02},
         "qc": {"exclude": ["ink", "blur"]},
     },
     "models": {
@@ -48,7 +49,7 @@ PROVENANCE = {
 def slide_table(n):
     rng = np.random.default_rng(0)
     density = rng.lognormal(6.5, 0.8, n)
-    score = np.minimum(density * 64e-4, 100)
+    score = til_score(density, 5000)
     tissue = rng.uniform(20, 200, n)
     return pd.DataFrame(
         {

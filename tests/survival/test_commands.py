@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from histosurv.commands.survival import predict, survival
 from histosurv.errors import HistosurvError
+from histosurv.survival.frozen import read_frozen
 
 OUTCOME = ["--id", "patient_id", "--time", "time", "--event", "event"]
 app = typer.Typer()
@@ -141,6 +142,22 @@ def test_predict_repeats_the_analysis_and_says_what_it_filled_in(table, undrawn)
     for out in ("new.csv", "out"):
         with pytest.raises(HistosurvError, match="left as it is"):
             call("predict", "out/model.json", "new.csv", "--out", out)
+
+
+def test_a_model_of_the_old_til_score_is_not_applied_to_the_new(table, undrawn):
+    table.rename(columns={"f_0": "til_score"}).to_csv("t.csv", index=False)
+    analyse("--markers", "til_score")
+    stored = json.loads(Path("out/model.json").read_text())
+    del stored["til_scale"]
+    Path("old.json").write_text(json.dumps(stored))
+    assert call("predict", "old.json", "t.csv") == call("predict", "out/model.json", "t.csv")
+    table.assign(til_score=50, til_area_percent=table["f_0"]).to_csv("new.csv", index=False)
+    call("predict", "out/model.json", "new.csv")
+    for more in ([], [*OUTCOME, "--out", "external"]):
+        with pytest.raises(HistosurvError, match="`til_area_percent` is renamed to `til_score`"):
+            call("predict", "old.json", "new.csv", *more)
+    with pytest.raises(HistosurvError, match="fit it anew"):
+        read_frozen(Path("old.json")).check_origin({"models": {}})
 
 
 def test_predict_with_outcomes_validates_and_spares_the_model(table, undrawn, simulate):

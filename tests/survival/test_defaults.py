@@ -46,6 +46,8 @@ def project(models=None, **sections):
     [
         ("til_score", project({"patches": "x"}, dab={"threshold": 1}), project({"cells": "x"})),
         ("til_density", project({"grades": "x"}), project(til={"margin_um": 100})),
+        ("til_score", project(til={"lymphocyte_um2": 100}), project(til={"scale_per_mm2": 123})),
+        ("til_area_percent", project(til={"scale_per_mm2": 123}), project(til={"lymphocyte_um2": 100})),
         ("dab_share_cd8", project({"cells": "x", "patches.IHC": "x"}), project(dab={"threshold": 1})),
         ("ratio_tumor_core", project({"patches.IHC": "x"}), project({"patches": "x"})),
         (
@@ -66,6 +68,12 @@ def test_a_frozen_model_is_compared_on_what_made_its_own_inputs(column, harmless
 def test_settings_are_compared_before_a_model_is_trained():
     frozen, planned = origin_of(["til_score"], project()), project({"tissue": None}, til={"margin_um": 100})
     assert differences(frozen, planned) == ["til.margin_um was 250.0 and is 100.0"]
+
+
+def test_a_model_from_before_the_tumours_border_is_refused():
+    til = {"margin_um": 250.0, "min_tumor_mm2": 0.002, "min_stroma_mm2": 0.01, "lymphocyte_um2": 64.0}
+    (why,) = differences({"format": 2, "models": {"tissue": "t", "cells": "c"}, "til": til}, project())
+    assert "fit it anew" in why
 
 
 def test_a_model_from_before_a_setting_existed_had_its_default():

@@ -202,7 +202,7 @@ def test_a_horizon_beyond_follow_up_is_empty_with_a_reason(run, simulate):
     assert "followed that long" in analysis.declined["prediction at 30 years"]
 
 
-ORIGIN = {"models": {"cells": "abc"}, "til": {"margin_um": 250, "exclude": ("ink",)}}
+ORIGIN = {"models": {"cells": "abc"}, "til": {"margin_um": 250, "min_focus_mm2": 0.05}}
 
 
 @pytest.fixture(scope="module")

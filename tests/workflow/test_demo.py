@@ -42,6 +42,7 @@ def test_the_demo_runs_from_a_wheel_and_finds_what_was_drawn(tmp_path):
     )
     assert patients["til_density"].notna().sum() == 40
     assert patients["til_density"].corr(patients["drawn_density"], method="spearman") >= 0.8
+    assert (patients["til_score"] - patients["drawn_til_score"]).abs().median() < 5
     drawn = patients["drawn_immune_share"]
     assert patients["ratio_immune_core_cd3"].corr(drawn, method="spearman") >= 0.9
     assert patients["dab_cells_per_mm2_cd3"].corr(drawn, method="spearman") >= 0.9

@@ -9,7 +9,16 @@ import pandas as pd
 import pytest
 import shapely
 from distributed import LocalCluster
-from projects import configure, make_project, run_here, set_row, slide_table, stored, write_outline
+from projects import (
+    configure,
+    make_project,
+    run_here,
+    run_to_tables,
+    set_row,
+    slide_table,
+    stored,
+    write_outline,
+)
 from slide_files import section, write_scn, write_tiff
 
 from histosurv.jobs import measure
@@ -32,6 +41,8 @@ def cohort(tmp_path_factory):
         "blurred": cv2.GaussianBlur(pixels, (0, 0), 7),
         "coarse": pixels,
         "unscaled": pixels,
+        "40x-says-20x": cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC),
+        "frozen": pixels,
         "outlined": pixels,
         "misannotated": pixels,
     }
@@ -45,10 +56,11 @@ def cohort(tmp_path_factory):
     for name in ("bounded", "bounded-outlined"):
         write_scn(root / "scans" / f"{name}.scn", pixels, OFFSET)
         set_row(root, name, path=f"scans/{name}.scn", patient_id=name)
-    write_outline(root / "left.geojson", 0, 0, 448, 720)
+    write_outline(root / "left.geojson", 0, 0, 448, 720, "Region*")
     (root / "broken.geojson").write_text("{")
     for name, file in (("outlined", "left"), ("bounded-outlined", "left"), ("misannotated", "broken")):
         set_row(root, name, annotations=f"{file}.geojson")
+    set_row(root, "frozen", preparation="Snap-frozen")
     run_here(root)
     return root
 
@@ -62,6 +74,8 @@ def cohort(tmp_path_factory):
         ("dark", "failed", "reason", "fluorescence"),
         ("coarse", "failed", "reason", "At 2 µm per pixel the scan is too coarse"),
         ("unscaled", "failed", "reason", "`mpp` column"),
+        ("40x-says-20x", "failed", "reason", "scale seems wrong.*too large. It may be 0.25"),
+        ("frozen", "ok", "til_note", "frozen section"),
         ("misannotated", "failed", "reason", "annotations"),
     ],
 )
@@ -123,6 +137,21 @@ def test_an_outline_scores_the_same_tissue_whatever_the_bounds(cohort):
 
 def test_a_slide_leaves_few_files(cohort):
     assert sum(len(files) for folder, files in stored(cohort).items() if "/plain" in folder) < 30
+
+
+def test_a_frozen_section_and_a_doubted_scale_are_scored_when_asked(tmp_path):
+    root = make_project(tmp_path, "a")
+    write_tiff(root / "scans/b.tif", section().pixels, 0.5)
+    set_row(root, "b", path="scans/b.tif", patient_id="b", mpp="1.0")
+    run_to_tables(root)
+    assert slide_table(root)["til_score"].notna().tolist() == [True, False]
+    set_row(root, "a", preparation="frozen")
+    run_to_tables(root)
+    assert slide_table(root)["til_score"].isna().all()
+    configure(root, til={"score_frozen": True}, qc={"trust_scale": ["b"]})
+    run_to_tables(root)
+    assert slide_table(root)["measured_mm2"].notna().all()
+    assert slide_table(root).loc["a", "til_score"] > 0
 
 
 def test_an_exception_in_scoring_is_an_empty_score_and_is_tried_again(tmp_path, monkeypatch):

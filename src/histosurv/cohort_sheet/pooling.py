@@ -1,5 +1,6 @@
 """Which of a patient's slides count toward the patient's measures."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from histosurv.cohort_sheet.row import SlideRow
@@ -17,7 +18,9 @@ _PRIMARY = {
     "1",
 }
 _PREPARATIONS = dict.fromkeys(("", "ffpe", "dx", "paraffin", "permanent", "diagnostic slide"), "diagnostic")
-_PREPARATIONS |= dict.fromkeys(("fresh frozen", "frozen section", "cryo", "ts", "bs", "ms"), "frozen")
+_FROZEN = re.compile(
+    r"(?<!not )(?<!non )(?<!un)(?<!non)frozen|cryo|kryo|gefrier|^(ff|fs|oct|(ts|bs|ms) ?[\da-z]?)$"
+)
 
 
 def choose_pooled(rows: Sequence[SlideRow], usable: Collection[str]) -> dict[str, str]:
@@ -50,6 +53,10 @@ def _group(row: SlideRow) -> tuple[str, str]:
     return row.patient_id, name_key(row.stain)
 
 
+def is_frozen(row: SlideRow) -> bool:
+    return _preparation(row) == "frozen"
+
+
 def _preparation(row: SlideRow) -> str:
     key = name_key(row.preparation.replace("-", " "))
-    return _PREPARATIONS.get(key, key)
+    return "frozen" if _FROZEN.search(key) else _PREPARATIONS.get(key, key)

@@ -144,6 +144,8 @@ def predict(
     from histosurv.survival.wording import years
 
     frozen = read_frozen(model_file)
+    if frozen.needs_area_score():
+        typer.echo("This model's `til_score` is that of histosurv 0.2: today's `til_area_percent`.", err=True)
     defaults = {
         "clinical": {"id": frozen.reading.id},
         "survival": {"markers": [], "horizons_years": frozen.horizons_years},

@@ -10,6 +10,8 @@ from histosurv.config import CONFIG, read_config
 from histosurv.demo.drawing import MPP, draw_section
 from histosurv.demo.microarray import draw_microarray
 from histosurv.errors import HistosurvError
+from histosurv.measures.settings import TilSettings
+from histosurv.measures.til_scale import til_score
 from histosurv.new_project import SHEET, config_text
 from histosurv.pathomics.settings import PathomicsSettings
 from histosurv.tables.write import write_csv
@@ -61,6 +63,7 @@ def write_demo(folder: Path, patients: int) -> None:
     )
     sheet = pd.DataFrame({"slide_id": ids, "patient_id": ids, "path": [f"slides/{n}.tif" for n in ids]})
     truth = pd.DataFrame({"patient_id": ids, "drawn_density": drawn.round()})
+    truth["drawn_til_score"] = til_score(drawn, TilSettings().scale_per_mm2).round(1)
     outcome, more = {"time": "time_days", "event": "event"}, {}
     if patients >= _FULL_FROM:
         array, truth["drawn_immune_share"] = _write_microarray(folder, ids[:_MOST_CORES], drawn[:_MOST_CORES])

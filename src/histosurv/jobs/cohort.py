@@ -10,6 +10,7 @@ from histosurv.cohort_sheet.row import SlideRow
 from histosurv.jobs.entry import Job
 from histosurv.jobs.project import open_project
 from histosurv.measures.cohort import Unmeasured, cohort_tables
+from histosurv.measures.refit import rescored
 from histosurv.runs.inputs import score_files
 from histosurv.runs.steps import Step
 from histosurv.tables.write import write_table
@@ -38,12 +39,14 @@ def cohort(job: Job) -> None:
         if signature := next(iter(steps.signature.values()), None):
             features = pd.read_parquet(inputs.results / signature.folder / "features.parquet")
             tables["patients"] = tables["patients"].merge(features, "left", "patient_id", validate="1:1")
-        for name, table in tables.items():
-            write_table(table, folder / name)
         if config.agreement.input_files():
             from histosurv.measures.agreement import write_agreement
 
-            write_agreement(tables["slides"], tables["patients"], config.agreement, inputs.root, folder)
+            slides, patients = tables["slides"], tables["patients"]
+            if constant := write_agreement(slides, patients, config.agreement, inputs.root, folder):
+                tables = {name: rescored(table, constant) for name, table in tables.items()}
+        for name, table in tables.items():
+            write_table(table, folder / name)
 
     small_inputs = [*{slide.tma_map for slide in inputs.slides}, *score_files(config, inputs.root)]
     job.run.make(ledger, steps.cohort, build, partial(inputs.confirm, small_inputs))

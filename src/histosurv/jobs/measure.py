@@ -6,13 +6,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from histosurv.annotations.read import read_annotations
+from histosurv.cohort_sheet.pooling import is_frozen
 from histosurv.errors import HistosurvError, SlideError
 from histosurv.jobs.cohort import cohort
 from histosurv.jobs.entry import Job
 from histosurv.jobs.spread import spread
 from histosurv.measures.columns import NOTES, kinds_of
+from histosurv.measures.nucleus_size import scale_problem
 from histosurv.measures.settings import has_dab
-from histosurv.measures.slide import Predictions, measure_slide
+from histosurv.measures.slide import Predictions, artefacts_of, measure_slide
 from histosurv.models.settings import ANY_IHC
 from histosurv.runs.inputs import Inputs, SlideInput
 from histosurv.runs.ledger import Ledger, Verdict
@@ -24,6 +26,7 @@ from histosurv.slides.store import Store
 # Starting a process costs about as much as measuring this many small slides, or one of this size.
 _SLIDES_A_PROCESS, _MEGABYTES_A_PROCESS = 25, 200
 _ROLES = {"til": ("tissue", "cells", "grades"), "ratios": ("patches",), DAB: (DAB,)}
+_FROZEN = "it is a frozen section, from which no shipped model learned; to score it, set `til.score_frozen`"
 _MAKE_ONE = "make one with `histosurv train ihc-tissue --data DATASET --out MODEL`"
 
 
@@ -74,6 +77,11 @@ def _build(
     if slide.annotations:
         require_one_scene(store.facts.scenes, "annotations")
     predictions = _predictions(inputs, slide, steps, earlier.get("skipped"))
+    checked = slide.stain == "HE" and predictions.folders and slide.slide_id not in config.qc.trust_scale
+    if checked and (
+        problem := scale_problem(store, store.tissue & ~artefacts_of(store, slide.stain, config))
+    ):
+        return Verdict(status="failed", reason=problem)
     array = results / steps.dearray.folder if steps.dearray else None
     try:
         annotations = read_annotations(slide.annotations, config.annotations) if slide.annotations else None
@@ -98,6 +106,8 @@ def _predictions(inputs: Inputs, slide: SlideInput, steps: SlideSteps, skipped: 
         lacking["ratios"] = (
             "the patch model's card has no `roles`, which say what each class is in the ratios"
         )
+    if "til" in kinds and is_frozen(slide.row()) and not inputs.config.til.score_frozen:
+        lacking["til"] = _FROZEN
     if skipped:
         lacking |= dict.fromkeys(kinds, skipped)
     roles = [role for kind in NOTES if kind not in lacking for role in _ROLES[kind] if role in steps.infer]

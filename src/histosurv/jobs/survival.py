@@ -10,12 +10,22 @@ import pandas as pd
 
 from histosurv.jobs.entry import Job
 from histosurv.jobs.project import open_project
+from histosurv.measures.refit import read_refit
 from histosurv.runs.inputs import Inputs, survival_files
 from histosurv.runs.steps import origin
 
 
 def _confirm(inputs: Inputs) -> None:
     inputs.confirm(survival_files(inputs.config, inputs.root))
+
+
+def _origin(inputs: Inputs) -> dict[str, Any]:
+    """A refitted scale replaces the configured one, which has still graded the fields."""
+    made_by, refit = origin(inputs), read_refit(inputs.results / "cohort")
+    if refit and refit.scale_per_mm2:
+        made_by["grades"]["scale_per_mm2"] = made_by["til"]["scale_per_mm2"]
+        made_by["til"]["scale_per_mm2"] = refit.scale_per_mm2
+    return made_by
 
 
 def _measures(inputs: Inputs, signature: Path | None, folder: Path) -> dict[str, Any]:
@@ -66,7 +76,7 @@ def survival(job: Job) -> None:
         signature = inputs.results / step.folder if (step := steps.signature.get(endpoint)) else None
         study = (config.clinical, config.survival, inputs.root, endpoint)
         analyse(
-            *study, origin=origin(inputs), folds=fixed, out=folder, **_measures(inputs, signature, folder)
+            *study, origin=_origin(inputs), folds=fixed, out=folder, **_measures(inputs, signature, folder)
         )
         write_endpoint_report(folder, config.simulated)
 

@@ -11,6 +11,7 @@ import pandas as pd
 from histosurv.measures.agreement_statistics import Estimate, compare_scores, intraclass_correlation
 from histosurv.measures.agreement_table import Scores, read_scores
 from histosurv.measures.field_settings import AgreementSettings
+from histosurv.measures.refit import refit_scale, rescored, write_refit
 from histosurv.tables.problems import quote_all
 from histosurv.tables.write import write_table
 
@@ -35,15 +36,23 @@ def check_agreement(
 
 def write_agreement(
     slides: pd.DataFrame, patients: pd.DataFrame, settings: AgreementSettings, root: Path, folder: Path
-) -> None:
-    """Writes nothing where the config names no table."""
+) -> float | None:
+    """Returns the scale's constant, if it was refitted. Writes nothing where the config names no table."""
     if not settings.path:
-        return
+        return None
     scores = read_scores(settings, root, slides["slide_id"].tolist(), patients["patient_id"].tolist())
-    ours = slides.set_index("slide_id") if scores.level == "slide" else patients.set_index("patient_id")
-    cases = pair_cases(scores, ours.reindex(columns=["til_score", "til_note"]))
+    ours = (slides if scores.level == "slide" else patients).set_index(f"{scores.level}_id", drop=False)
+    ours, constant = ours.reindex(columns=["patient_id", "til_density", "til_score", "til_note"]), None
+    if settings.refit_scale:
+        refit, held_out = refit_scale(ours.assign(reading=scores.percent.mean(axis=1)))
+        write_refit(refit, folder)
+        if constant := refit.scale_per_mm2:
+            ours = rescored(ours, constant)
+            ours.update(held_out)
+    cases = pair_cases(scores, ours)
     write_table(cases, folder / CASES)
     write_table(agreement_table(cases), folder / AGREEMENT)
+    return constant
 
 
 def pair_cases(scores: Scores, ours: pd.DataFrame) -> pd.DataFrame:

@@ -47,6 +47,7 @@ _KINDS = {
     | {"lymphocytes": "Int64"}
     | _floats("til_density", "til_score", "til_score_low", "til_score_high")
     | {"til_note": "str", "tumor_lymphocytes": "Int64"}
+    | _floats("til_density_low", "til_density_high", "til_area_percent")
     | _floats("tumor_til_density", "tumor_stroma_ratio", *BANDS)
     | {"margin_mm2": "float64", "margin_lymphocytes": "Int64"}
     | _floats("margin_til_density", "necrosis_mm2"),

@@ -13,9 +13,9 @@ class GradeSettings(Section):
 
     field_um: float = Field(default=1000, ge=100, le=4000)
     """The side of a field. Needle biopsies need about 400. A model in `models.grades` keeps its own size."""
-    slight_from: float = Field(default=5, gt=0, le=100)
+    slight_from: float = Field(default=10, gt=0, le=100)
     """The stromal TIL score (%) from which a field is `slight`. Below it, it is `none`."""
-    marked_from: float = Field(default=20, gt=0, le=100)
+    marked_from: float = Field(default=40, gt=0, le=100)
     """The stromal TIL score (%) from which a field is `marked`."""
 
     @model_validator(mode="after")
@@ -42,11 +42,15 @@ class AgreementSettings(Section):
     """Whether a tenth is written 10 or 0.1. Needed only where the numbers leave it open."""
     ranges: Literal["refuse", "midpoint", "omit"] = "refuse"
     """What becomes of scores such as `<5` and `10-20`."""
+    refit_scale: bool = False
+    """Whether `til.scale_per_mm2` is fitted anew to these scores. Agreement is then cross-validated."""
 
     @model_validator(mode="after")
     def _table_and_columns(self) -> Self:
         if bool(self.path) != bool(self.scores):
             raise ValueError("set both `path` and `scores`, the table and its columns of scores")
+        if self.refit_scale and not self.path:
+            raise ValueError("`refit_scale` needs the pathologists' scores: set `path` and `scores`")
         return self
 
     def input_files(self) -> list[str]:

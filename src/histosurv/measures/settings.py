@@ -26,11 +26,15 @@ class TilSettings(Section):
     min_tumor_mm2: float = Field(default=0.002, ge=0)
     """Pieces of predicted tumour smaller than this count as neither tumour nor stroma."""
     min_focus_mm2: float = Field(default=0.05, ge=0)
-    """Nor does a group of nests with less tumour than this, unless it is 5% of the slide's or core's tissue."""
+    """Nor does a group of nests with less tumour than this, unless it is 5% of the tissue."""
     min_stroma_mm2: float = Field(default=0.01, gt=0)
     """With less scored stroma than this there is no score."""
     lymphocyte_um2: float = Field(default=64, gt=0)
-    """The area that each lymphocyte stands for in the percentage."""
+    """The area that each lymphocyte stands for in `til_area_percent`."""
+    scale_per_mm2: float = Field(default=5000, gt=0)
+    """The constant of the curve from lymphocytes per mm² to `til_score`. Higher gives lower scores."""
+    score_frozen: bool = False
+    """Whether frozen sections get TIL measures. No shipped model learned from one."""
 
 
 class QcSettings(Section):
@@ -38,6 +42,8 @@ class QcSettings(Section):
     """The artefacts that are left out of every measure. Ink is left out on H&E only."""
     trust_stain: Texts = []
     """Ids of slides that are H&E although their colours suggest another stain."""
+    trust_scale: Texts = []
+    """Ids of slides whose µm per pixel is right although the size of their nuclei suggests another."""
 
     @field_validator("exclude", mode="before")
     @classmethod

@@ -66,9 +66,8 @@ def measure_slide(
     facts, folders = store.facts, predictions.folders
     level0_cell = facts.cell_px * facts.reduction
     drawn = rasterize(annotations, store.tissue.shape, level0_cell, facts.origin) if annotations else Masks()
-    artefacts = store.marked(Mark(sum(Mark[kind.upper()] for kind in config.qc.excluded_on(stain))))
     dab = read_dab(folders["dab"]) if "dab" in folders else None
-    layers = Layers(facts.cell_um, store.tissue, artefacts, drawn)
+    layers = Layers(facts.cell_um, store.tissue, artefacts_of(store, stain, config), drawn)
     layers, cells = _add_predictions(layers, store, predictions, dab)
     lacking = {NOTES[kind]: why for kind, why in predictions.lacking.items()}
     if array:
@@ -97,6 +96,11 @@ def measure_slide(
     write_measures(Measured(row | slide.row, slide.sums), cores, folder)
     write_compartments(found, folder)
     write_qupath(folder / "qupath.geojson", found.regions(), cells, level0_cell, facts.origin)
+
+
+def artefacts_of(store: Store, stain: str, config: Config) -> np.ndarray:
+    """Those that are left out."""
+    return store.marked(Mark(sum(Mark[kind.upper()] for kind in config.qc.excluded_on(stain))))
 
 
 def _ink_flag(inked: np.ndarray) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from histosurv.measures.columns import BANDS
 from histosurv.measures.settings import TilSettings
 from histosurv.measures.sparse import block_counts
+from histosurv.measures.til_scale import til_score
 
 if TYPE_CHECKING:
     from histosurv.measures.compartments import Compartments
@@ -103,17 +104,20 @@ def score(tally: Tally, settings: TilSettings) -> dict[str, float | str]:
         return row | {
             "til_note": f"too little stroma: {stroma_mm2:.2g} of the {settings.min_stroma_mm2:g} mm² needed"
         }
-    row |= {
-        "til_density": lymphocytes / stroma_mm2,
+    density = lymphocytes / stroma_mm2
+    row |= _on_both_scales(density, settings) | {
+        "til_area_percent": min(100 * density * settings.lymphocyte_um2 / 1e6, 100.0),
         "tumor_stroma_ratio": tally.tumor_mm2 / stroma_mm2,
-        "til_score": _percent(lymphocytes / stroma_mm2, settings),
     }
     if len(areas) < _FEWEST_BLOCKS:
         return row | {"til_note": "the stroma lies in too few blocks for an interval"}
     draws = np.random.default_rng(0).integers(len(areas), size=(_RESAMPLES, len(areas)), dtype=np.int32)
     low, high = np.quantile(counts[draws].sum(axis=1) / areas[draws].sum(axis=1), [0.025, 0.975])
-    return row | {"til_score_low": _percent(low, settings), "til_score_high": _percent(high, settings)}
+    return row | _on_both_scales(low, settings, "_low") | _on_both_scales(high, settings, "_high")
 
 
-def _percent(per_mm2: float, settings: TilSettings) -> float:
-    return min(100 * float(per_mm2) * settings.lymphocyte_um2 / 1e6, 100.0)
+def _on_both_scales(density: float, settings: TilSettings, ending: str = "") -> dict[str, float | str]:
+    return {
+        f"til_density{ending}": float(density),
+        f"til_score{ending}": float(til_score(density, settings.scale_per_mm2)),
+    }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from histosurv.errors import HistosurvError
 from histosurv.measures.columns import in_order, kinds_of
+from histosurv.measures.refit import Refit, read_refit
 
 FORMAT = 1
 
@@ -37,6 +38,10 @@ class CohortFiles:
     @cached_property
     def patient_stains(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "cohort" / "patient_stains.parquet")
+
+    @cached_property
+    def refit(self) -> Refit | None:
+        return read_refit(self.folder / "cohort")
 
     @property
     def arrays(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from histosurv.cohort_sheet.pooling import is_frozen
 from histosurv.measures.settings import has_dab
 from histosurv.models.device import PRECISION
 from histosurv.runs.inputs import Inputs, SlideInput, score_files, survival_files, trained_folder
@@ -93,6 +94,10 @@ def slide_steps(inputs: Inputs, slide: SlideInput, trained: dict[str, Step] | No
         "stain": slide.stain,
         "annotations": _annotations(inputs, slide),
     }
+    if is_frozen(slide.row()):
+        parts["preparation"] = "frozen"
+    if name in config.qc.trust_scale:
+        parts["qc.trust_scale"] = True
     if patches := inputs.roles[slide.stain].get("patches"):
         # Other roles leave the predictions as they were.
         parts["the patch model's roles"] = inputs.models[patches].description.roles

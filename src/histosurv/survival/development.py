@@ -152,6 +152,7 @@ class Development:
             horizons_years=self.study.settings.horizons_years,
             reading=reading,
             origin=origin_of(measures, origin) if origin and measures else None,
+            til_scale="pathologists",
             pipeline=pipeline,
             patch_model=patch_model if set(measures) & set(self.study.learned) else None,
         )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import ValidationError
 
-from histosurv.clinical.cohort import read_variables
+from histosurv.clinical.cohort import column_names, read_variables
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
@@ -15,7 +15,15 @@ from histosurv.survival.origin import differences
 from histosurv.survival.pipeline import Pipeline
 from histosurv.survival.terms import LevelsTerm
 from histosurv.survival.wording import listed
+from histosurv.tables.names import name_key
 from histosurv.tables.problems import Problems
+
+OTHER_SCALE = (
+    "This model learned from the `til_score` of histosurv 0.2, a percentage of area. That is now "
+    "`til_area_percent`, and `til_score` is on the pathologists' scale, several times as high. Run the "
+    "model's own project again to fit it anew. Or give `histosurv predict` a table without the new "
+    "`til_score`, in which `til_area_percent` is renamed to `til_score`."
+)
 
 
 class Reading(Section):
@@ -38,8 +46,17 @@ class FrozenModel(Section):
     pipeline: Pipeline
     patch_model: dict[str, Any] | None = None
     """What made its outcome-trained features, if it uses any: see `pathomics.trained`."""
+    til_scale: Literal["area", "pathologists"] = "area"
+    """What `til_score` meant when the model was fitted. Files of histosurv 0.2 do not say, and mean area."""
+
+    def needs_area_score(self) -> bool:
+        """Whether it takes as `til_score` what is now `til_area_percent`."""
+        names = map(name_key, self.pipeline.inputs().names)
+        return self.til_scale == "area" and any(name.startswith("til score") for name in names)
 
     def check_origin(self, origin: dict[str, Any] | None) -> None:
+        if origin is not None and self.needs_area_score():
+            raise HistosurvError(f"survival.validate: {OTHER_SCALE}")
         if self.origin is None or origin is None:
             return
         if changed := differences(self.origin, origin):
@@ -50,6 +67,10 @@ class FrozenModel(Section):
 
     def read_inputs(self, clinical: ClinicalSettings, root: Path, names: list[str]) -> pd.DataFrame:
         """These columns of a clinical table, read as in development unless the settings say otherwise."""
+        if self.needs_area_score() and any(
+            name_key(name).startswith("til area percent") for name in column_names(clinical, root)
+        ):
+            raise HistosurvError(OTHER_SCALE)
         kinds = {t.name: "categorical" for t in self.pipeline.terms() if isinstance(t, LevelsTerm)}
         alike = {
             "column_types": dict.fromkeys(names, "numeric") | kinds,

@@ -15,6 +15,7 @@ from histosurv.settings import merged
 
 Origin = dict[str, Any]
 _UNTRAINED = "still to be trained"
+_BORDER = ["margin_um", "min_tumor_mm2", "min_focus_mm2"]
 
 
 def origin_of(columns: Sequence[str], origin: Origin) -> Origin:
@@ -39,7 +40,7 @@ def _needs(column: str, origin: Origin) -> tuple[list[str], dict[str, list[str]]
         pooled = ["patch_um"] if models and settings.get("source") == "outcome" else []
         sections = {"pathomics": ["source", "region", "min_share", *pooled]}
         if settings.get("region") == "predicted":
-            return [*models, "tissue"], sections | {"til": ["margin_um", "min_tumor_mm2"]}
+            return [*models, "tissue"], sections | {"til": _BORDER}
         return models, sections
     if column.startswith(("dab_", "positive_")):
         return [], {"dab": []}
@@ -48,9 +49,14 @@ def _needs(column: str, origin: Origin) -> tuple[list[str], dict[str, list[str]]
         return [], {}
     if measure.startswith("ratio_") or measure.endswith("_patch_mm2"):
         return [f"patches{stain}"], {"ratios": []}
+    models, til = [f"tissue{stain}", f"cells{stain}"], [*_BORDER, "min_stroma_mm2"]
     if measure.startswith("grade"):
-        return [f"tissue{stain}", f"cells{stain}", f"grades{stain}"], {"til": [], "grades": []}
-    return [f"tissue{stain}", f"cells{stain}"], {"til": []}
+        return [*models, f"grades{stain}"], {"til": [*til, "scale_per_mm2"], "grades": []}
+    if measure.startswith("til_score"):
+        til.append("scale_per_mm2")
+    if measure == "til_area_percent":
+        til.append("lymphocyte_um2")
+    return models, {"til": til}
 
 
 def _without_stain(column: str) -> tuple[str, str]:
@@ -78,6 +84,11 @@ def differences(frozen: Origin, project: Origin) -> list[str]:
     project["models"] = {key: one or _UNTRAINED for key, one in project["models"].items()}
     pairs = {f"models.{key}": (then, _model(project, key)) for key, then in frozen["models"].items()}
     lines = []
+    if "til" in frozen and "min_focus_mm2" not in frozen["til"]:
+        lines.append(
+            "histosurv 0.2 scored all stroma near tumour, and this version only that within the tumour's "
+            "border, which no setting undoes, so run the model's own project again to fit it anew"
+        )
     for name in [name for name in frozen if name not in ("format", "models")]:
         if name in project:
             # A file without `format` has whole sections, in which a setting added since had its default.

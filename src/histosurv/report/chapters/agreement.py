@@ -4,6 +4,7 @@ import pandas as pd
 
 from histosurv.measures.agreement import AGREEMENT, AMONG, CASES, MEAN, compared_scores
 from histosurv.measures.agreement_statistics import FEWEST_CASES
+from histosurv.measures.refit import FOLDS
 from histosurv.report.chapters.columns import counts, messages, numbers, table, words
 from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Block, Section, Table, Text
@@ -61,7 +62,20 @@ def methods(cohort: CohortFiles) -> list[str]:
         "(intervals on Fisher's z, for Spearman's with Bonett and Wright's variance), by the intraclass "
         "correlation ICC(2,1) (two-way random effects, absolute agreement, single scores), and by Bland and "
         "Altman's limits of agreement (mean difference ± 1.96 SD). Each comparison used the cases that had "
-        "both scores."
+        "both scores.",
+        *_refit(cohort),
+    ]
+
+
+def _refit(cohort: CohortFiles) -> list[str]:
+    if not (refit := cohort.refit):
+        return []
+    if not refit.scale_per_mm2:
+        return [f"The scale was not refitted to these scores: {refit.note}."]
+    return [
+        f"The scale's constant was refitted by least squares to the pathologists' mean scores of "
+        f"{count(refit.patients, 'patient')}, which gave {refit.scale_per_mm2:,g} per mm². Agreement is "
+        f"cross-validated in {FOLDS} folds: each case was scored with a constant fitted without its patient."
     ]
 
 
@@ -78,7 +92,8 @@ def _introduction(cohort: CohortFiles, cases: pd.DataFrame, level: str) -> list[
     lines = [
         f"The stromal TIL score of {count(used['id'].nunique(), level)} is compared with the pathologists'. "
         "The correlations show whether both order the cases alike. The ICC and the differences also need the "
-        "same scale, so they depend on the area that each lymphocyte stands for (til.lymphocyte_um2)."
+        "same scale, so they depend on its constant (til.scale_per_mm2).",
+        *_refit(cohort),
     ]
     if cases["pathologist"].nunique() > 1:
         lines.append(

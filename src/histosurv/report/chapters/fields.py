@@ -17,6 +17,7 @@ from histosurv.survival.wording import count
 
 _MOST_SLIDES = 12
 _PICTURE_PT = 110
+_NOT_REFITTED = "Fields were scored on the configured scale, not on the refitted one."
 _CELL_NAMES = {"tumor": "Tumour cells", "lymphocyte": "Lymphocytes", "stromal": "Stromal cells"}
 
 
@@ -62,6 +63,7 @@ def methods(cohort: CohortFiles) -> list[str]:
         f"The grades are rule-derived, not a pathologist's: “{GRADES['none']}” below a stromal TIL score of "
         f"{rule.slight_from:g}%, “{GRADES['marked']}” from {rule.marked_from:g}%, and “{GRADES['slight']}” "
         "between.",
+        *([_NOT_REFITTED] if cohort.refit and cohort.refit.scale_per_mm2 else []),
     ]
 
 

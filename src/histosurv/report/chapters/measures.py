@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from histosurv.measures import palette
+from histosurv.measures.border import OUTER_MARGIN_UM
 from histosurv.measures.columns import BANDS, RATIOS, TISSUES
 from histosurv.report.chapters.columns import counts, numbers, table, words
 from histosurv.report.cohort_files import CohortFiles, stain_name
@@ -21,10 +22,13 @@ TIL_TITLES = {
     "til_score": "Stromal TIL score (%)",
     "til_density": "Lymphocytes per mm² of stroma",
     "tumor_til_density": "Lymphocytes per mm² of tumour",
-    "tumor_stroma_ratio": "Tumour–stroma ratio",
+    "margin_til_density": "Lymphocytes per mm² of the outer margin",
+    "til_area_percent": "Stroma covered by lymphocytes (% of area)",
+    "tumor_stroma_ratio": "Tumour / scored stroma, within the border",
     "tissue_mm2": "Tissue (mm²)",
     "tumor_mm2": "Tumour (mm²)",
     "stroma_mm2": "Scored stroma (mm²)",
+    "margin_mm2": "Stroma of the outer margin (mm²)",
 }
 _BAND_TITLES = dict(
     zip(
@@ -37,13 +41,18 @@ _BAND_TITLES = dict(
 _TISSUE_NAMES = {name: name for name in TISSUES} | {"tumor": "tumour", "core": "all tissue"}
 RATIO_TITLES = {
     column: " / ".join(_TISSUE_NAMES[name] for name in parts).capitalize() for column, parts in RATIOS.items()
-}
+} | {"ratio_tumor_stroma": "Tumour / stroma patches"}
 _DAB_TITLES = {"dab_share": "Positive share of the tissue", "dab_cells_per_mm2": "Positive cells per mm²"}
 
 _RATIO_OFFSET = 0.01
 _FEWEST_TO_PLOT = 5
 _MOST_PICTURES = 12
 _BOXES = "A box holds the median and the middle half; whiskers reach up to 1.5 times its length further."
+_TWO_RATIOS = (
+    "“Tumour / stroma patches” (ratio_tumor_stroma) counts the stroma of the whole section, without patches "
+    "of immune cells. It is not “Tumour / scored stroma” (tumor_stroma_ratio), which the region model "
+    "measures within the tumour's border, inflamed stroma included."
+)
 
 
 LEGENDS = {
@@ -51,6 +60,9 @@ LEGENDS = {
         {
             "Tumour (outlined, paler)": palette.TUMOR,
             "Scored stroma (outlined)": palette.STROMA,
+            "The tumour's border (line)": palette.BORDER,
+            "Outer margin (tinted)": palette.MARGIN,
+            "Necrosis (tinted)": palette.NECROSIS,
             "Lymphocytes (dots)": palette.LYMPHOCYTE,
         }
     ),
@@ -127,13 +139,15 @@ def _enough(rows: pd.DataFrame, columns: Mapping[str, str]) -> bool:
 
 
 def _tils(cohort: CohortFiles, rows: pd.DataFrame, figures: FigureFolder) -> list[Block]:
+    titles = TIL_TITLES | ({"necrosis_mm2": "Necrosis (mm²)"} if rows["necrosis_mm2"].count() else {})
     blocks: list[Block] = [
         Text(
-            "Lymphocytes per mm² of stroma is the measurement. The TIL score turns it into a share of the "
-            "stroma's area by a fixed area for each cell, and so depends on that convention. The "
-            "tumour–stroma ratio is the tumour's area over that of its scored stroma."
+            "Lymphocytes per mm² of the stroma within the tumour's border is the measurement. The TIL score "
+            "puts it on the pathologists' scale, on which 80% means that 80% of the stroma shows a dense "
+            "infiltrate. The area that the cells themselves cover is much less. The outer margin is the "
+            f"stroma up to {OUTER_MARGIN_UM} µm outside the border, and is not in the score."
         ),
-        _spread("measures", "The TIL measures over patients.", rows, TIL_TITLES),
+        _spread("measures", "The TIL measures over patients.", rows, titles),
     ]
     stain, first = cohort.main_til_rows()
     if (scored := first["til_score"].count()) >= _FEWEST_TO_PLOT:
@@ -194,6 +208,7 @@ def _ratios(cohort: CohortFiles, rows: pd.DataFrame, figures: FigureFolder) -> l
             "where there is nothing to divide by. Immune cells count only where they dominate a patch, so "
             "scattered ones add nothing. No ratio measures an antibody, whatever the stain."
         ),
+        *([Text(_TWO_RATIOS)] if cohort.stains_with("til") else []),
         _spread("ratios", "The tissue ratios over patients.", rows, RATIO_TITLES),
     ]
     if _enough(rows, RATIO_TITLES):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from histosurv.measures import border
+from histosurv.measures.til_scale import FORMULA
 from histosurv.report.cohort_files import CohortFiles, stain_name
 from histosurv.report.wording import listing, percent
 from histosurv.survival.wording import count
@@ -59,14 +61,29 @@ def _tils(cohort: CohortFiles) -> Iterator[str]:
     )
     if speck := til["min_tumor_mm2"]:
         yield f"Pieces of predicted tumour smaller than {speck:g} mm² counted as neither tumour nor stroma."
+    if focus := til["min_focus_mm2"]:
+        yield (
+            f"A group of nests counted as tumour if it had {focus:g} mm², or {percent(border.FOCUS_SHARE)} "
+            "of the tissue."
+        )
     yield (
-        "Stromal tumour-infiltrating lymphocytes (TILs) were counted in all the stroma within "
-        f"{til['margin_um']:g} µm of tumour, with no choice of hot spots, and expressed per mm². The TIL "
-        f"score is the percentage of that stroma which they cover at {til['lymphocyte_um2']:g} µm² a cell, "
-        f"capped at 100. A score needed at least {til['min_stroma_mm2']:g} mm² of such stroma. Its interval "
-        "comes from a block bootstrap, and describes variation across the tissue, not the networks' error. "
-        "Densities were also taken inside the tumour, and in bands of distance from its edge with the stroma."
+        f"The tumour's border closed over gaps of up to {2 * til['margin_um']:g} µm between nests, took in "
+        f"what they enclosed, and had a rim of {border.RIM_UM} µm. In tissue narrower than "
+        f"{border.NARROWEST_TISSUE_UM / 1000:g} mm it lay {til['margin_um']:g} µm from the tumour. Outlines "
+        "of the tumour, where supplied, overruled it."
     )
+    constant = (cohort.refit and cohort.refit.scale_per_mm2) or til["scale_per_mm2"]
+    yield (
+        "Stromal tumour-infiltrating lymphocytes (TILs) were counted in all the stroma within the border, "
+        "with no choice of hot spots, and expressed per mm². The TIL score puts that density on the "
+        f"pathologists' scale, as {FORMULA.format(constant=constant)}. A score needed at least "
+        f"{til['min_stroma_mm2']:g} mm² of such stroma. Its interval comes from a block bootstrap, and "
+        "describes variation across the tissue, not the networks' error. Densities were also taken inside "
+        f"the tumour, in the stroma up to {border.OUTER_MARGIN_UM} µm outside the border (the outer "
+        "margin), and in bands of distance from the tumour's edge with the stroma."
+    )
+    if til["score_frozen"]:
+        yield "Frozen sections, if any, were scored too."
 
 
 def _ratios(cohort: CohortFiles) -> Iterator[str]:
