@@ -25,6 +25,7 @@ from histosurv.measures.compartments import Compartments, find_compartments
 from histosurv.measures.field_settings import GradeSettings
 from histosurv.measures.fields import grade_fields, measure_fields, score_fields
 from histosurv.measures.settings import TilSettings
+from histosurv.measures.til_scale import til_score
 from histosurv.models.card import find_model
 from histosurv.models.engine import Model, load_model
 from histosurv.slides.store import Facts, Store, create_image, finish_store
@@ -33,7 +34,8 @@ from histosurv.training.evaluate import Picture
 from histosurv.training.field_dataset import write_fields
 
 # The tiles are about 240 µm wide, so fields are small and overlap by half. A sixth of a field must be stroma.
-FIELD_UM, TIL = 112, TilSettings(min_stroma_mm2=0.002)
+FIELD_UM, TIL = 112, TilSettings(min_stroma_mm2=0.002, min_focus_mm2=0)
+SLIGHT, MARKED = til_score([781.25, 3125], TIL.scale_per_mm2)
 
 
 def facts_of(mpp: float, cell_px: int, preview_px: int = 1) -> Facts:
@@ -55,7 +57,9 @@ def fields_of(example: Example, tissue: Model, pool: Executor) -> Iterator[tuple
         grid = FieldGrid(*corner, side, rows=1, columns=1)
         inside = lymphocytes[((lymphocytes - corner) // side == 0).all(axis=1)]
         scores = score_fields(grid, picture.tissue, found, inside, facts.cell_um, TIL)
-        if grade := grade_fields(scores, GradeSettings(), None)["grade"].item():
+        if grade := grade_fields(scores, GradeSettings(slight_from=SLIGHT, marked_from=MARKED), None)[
+            "grade"
+        ].item():
             box = grid.boxes(np.array([0]), facts)
             cell_map = draw_cell_map(points, box[0], (FIELD_PX, FIELD_PX), example.mpp)
             row = {"rule_grade": grade, "patient": example.patient, "mpp": FIELD_UM / FIELD_PX}

@@ -35,7 +35,7 @@ def test_page_and_pdf_both_explain_the_slides_and_the_settings(project):
         assert "S2 P2 unfinished the decoder crashed" in text
         assert "S3 P3 no tumour found" in text
         assert "S4 P4 colour stands apart" in text
-        assert "within 125 µm of tumour" in text
+        assert "closed over gaps of up to 250 µm" in text
         assert "tumour smaller than 0.02 mm² counted as neither tumour nor stroma" in text
         assert "were supplied for 2 of the 10 slides measured" in text
         assert "Artefacts (ink and blur) were" in text

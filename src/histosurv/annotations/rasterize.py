@@ -60,10 +60,11 @@ def _let_inner_outlines_win(
     An exclusion gives way only to an outline that lies inside it. Exported tumour is a prediction, which
     whatever was drawn over it corrects.
     """
-    roles: list[Role] = ["border", "stroma", "exclude", *([] if annotations.exported else ["tumor"])]
-    roles = [role for role in roles if role in masks]
-    if len(roles) < 2 or not (contested := sum(masks[role].view(np.uint8) for role in roles) > 1).any():
+    passive = {"score", "tumor"} if annotations.exported else {"score"}
+    roles = [role for role in ROLES if role in masks and role not in passive]
+    if len(roles) < 2:
         return
+    contested = np.sum([masks[role] for role in roles], axis=0, dtype=np.uint8) > 1
     shapes = [
         (role, Outline([shell], outline.holes))
         for role in roles
@@ -72,7 +73,9 @@ def _let_inner_outlines_win(
     ]
     winners = np.zeros(contested.shape, np.uint8)
     numbers = {role: number for number, role in enumerate(ROLES, 1)}
-    for role, outline in sorted(shapes, key=lambda pair: -abs(_signed_area(pair[1].shells[0]))):
+    # Of two outlines that are the same, the later wins.
+    shapes.sort(key=lambda pair: (-abs(_signed_area(pair[1].shells[0])), pair[0] == "exclude"))
+    for role, outline in shapes:
         cells = (outline.shells[0] - corner) / cell_px
         left, top = start = np.floor(cells.min(axis=0)).astype(int).clip(0)
         right, bottom = np.ceil(cells.max(axis=0)).astype(int).clip(0)
@@ -82,8 +85,9 @@ def _let_inner_outlines_win(
             excluded = own & (part == numbers["exclude"])
             inside = np.count_nonzero(excluded) >= _INSIDE_SHARE * np.count_nonzero(own)
             part[own if inside else own & ~excluded] = numbers[role]
-    for role in {"stroma", "exclude"}.intersection(roles):
-        masks[role] &= ~contested | (winners == numbers[role])
+    for role in roles:
+        if role in ("stroma", "exclude"):
+            masks[role] &= ~contested | (winners == numbers[role])
 
 
 def _signed_area(ring: np.ndarray) -> float:

@@ -33,7 +33,7 @@ def missed_nests(outlined: np.ndarray, tumor: np.ndarray, cell_um: float) -> np.
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(outlined.view(np.uint8))
     missed = boxes[:, cv2.CC_STAT_AREA] * cell_um**2 / 1e6 <= LARGEST_NEST_MM2
     missed[labels[tumor]] = missed[0] = False
-    return missed[labels]
+    return missed[np.asarray(labels, np.int32)]
 
 
 def without_specks(tumor: np.ndarray, cell_um: float, least_mm2: float) -> np.ndarray:
@@ -45,7 +45,8 @@ def in_foci(tumor: np.ndarray, cell_um: float, least_mm2: float) -> np.ndarray:
     """The nests of those foci that have enough tumour. Nests within `FOCUS_GAP_UM` make one focus."""
     side = round(_BLOCK_UM / cell_um)
     cells = block_counts(tumor, side)
-    _, foci = cv2.connectedComponents(grown(cells > 0, FOCUS_GAP_UM / 2 / (side * cell_um)).view(np.uint8))
+    linked = grown(cells > 0, FOCUS_GAP_UM / 2 / (side * cell_um))
+    foci = np.asarray(cv2.connectedComponents(linked.view(np.uint8))[1], np.int32)
     enough = np.bincount(foci.ravel(), cells.ravel()) * cell_um**2 / 1e6 >= least_mm2
     return tumor & _enlarged(enough[foci], side, tumor.shape)
 
