@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from projects import configure, make_project, run_to_tables, slide_table
 from scipy.optimize import curve_fit
 
+from histosurv.jobs import survival
 from histosurv.measures import refit
 from histosurv.measures.agreement import write_agreement
 from histosurv.measures.field_settings import AgreementSettings
@@ -15,6 +16,8 @@ from histosurv.measures.refit import read_refit, refit_scale, rescored
 from histosurv.measures.til_scale import fit_constant, til_score
 from histosurv.report.chapters import agreement as report
 from histosurv.report.cohort_files import CohortFiles
+from histosurv.runs.scheduling import Schedule
+from histosurv.survival.origin import origin_of
 
 DENSITY = np.geomspace(100, 9000, 24)
 
@@ -84,3 +87,5 @@ def test_a_refit_reaches_the_cohorts_tables(tmp_path, monkeypatch):
     for name in ("slides", "patients", "patient_stains"):
         table = pd.read_parquet(tmp_path / f"results/cohort/{name}.parquet")
         assert table["til_score"].tolist() == pytest.approx(readings)
+    made_by = survival._origin(Schedule(tmp_path, {}, True).plan.inputs)
+    assert origin_of(["til_score"], made_by)["til"]["scale_per_mm2"] == 1500

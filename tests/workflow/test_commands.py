@@ -74,7 +74,7 @@ def test_init_fills_in_plain_columns_and_overwrites_nothing(tmp_path):
 def test_init_leaves_the_choice_of_a_sheet_to_the_config(tmp_path):
     add_slide(tmp_path / "in", "a", 0)
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
-        pd.DataFrame({"note": ["Ask the registry"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"note": ["Ask"], "whom": ["registry"]}).to_excel(book, sheet_name="Notes", index=False)
         pd.DataFrame({"case": ["a"], "days": [90], "dead": [1]}).to_excel(
             book, sheet_name="Data", index=False
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from histosurv.annotations.outlines import Annotations, Outline
-from histosurv.annotations.settings import ROLES, Role
+from histosurv.annotations.settings import ROLES
 from histosurv.errors import HistosurvError
 
 MAX_CROSSINGS = 10_000_000
