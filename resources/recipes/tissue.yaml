@@ -34,8 +34,8 @@ likeliest_weight: 0.06
 glass_class: other
 sources:
   ocelot: {share: 0.46, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
-  brca-m2c: {share: 0.17, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
-  bcss: {share: 0.04, credit: Amgad et al. 2019, licence: CC0}
+  brca-m2c: {share: 0.2, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
+  bcss: {share: 0.05, credit: Amgad et al. 2019, licence: CC0}
   ebhi: {share: 0.06, credit: EBHI-Seg 2022, licence: CC BY 4.0}
   kather2016:
     share: 0.06
