@@ -143,7 +143,7 @@ def same_model(slide: Path, stored: Path, pool: Executor, given: argparse.Namesp
 
 def til_density(store: Store, folder: Path) -> float:
     cells, facts, settings = read_cells(folder), store.facts, TilSettings()
-    tumor, stroma = read_regions(folder, "tumor", "stroma")
+    tumor, stroma, *_ = read_regions(folder).values()
     found = find_compartments(store.tissue, tumor, stroma, ~store.tissue, Masks(), facts.cell_um, settings)
     points = cells.loc[cells["class"] == "lymphocyte", ["y", "x"]].to_numpy() - facts.origin[::-1]
     lymphocytes = (points // (facts.cell_px * facts.reduction)).astype(int)

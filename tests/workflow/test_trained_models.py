@@ -67,7 +67,7 @@ def test_outlines_fine_tune_the_model_and_every_slide_is_scored_again(tmp_path):
     ].values()
     assert (compared["train"], compared["test"]) == (2, 1)
     assert compared["before"]["dice_tumor"] < 0.3 < 0.8 < compared["after"]["dice_tumor"]
-    (tumor,) = read_regions(root / "results/predictions/d/tissue", "tumor")
+    tumor = read_regions(root / "results/predictions/d/tissue")["tumor"]
     assert tumor[drawn["d"].stroma[8::16, 8::16]].mean() > 0.8
     assert slide_table(root).loc["d", "tumor_mm2"] != before.loc["d", "tumor_mm2"]
     assert (root / "results/predictions/d/cells/done.json").stat().st_mtime_ns == cells

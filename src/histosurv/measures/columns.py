@@ -93,6 +93,7 @@ def slide_types(analyses: Collection[str], roles: Roles) -> Types:
         | {"pooled": "bool", "pool_note": "str", "cores": "Int64", "cores_left_out": "Int64"}
         | _texts("stain", "specimen", "preparation", "annotations", "tma_map", "overlay")
         | _texts("scanner", "color_profile", "qc_flags")
+        | _floats("model_uncertainty")
         | _floats("ink_mm2", "blur_mm2", "fold_mm2", "unreadable_mm2", "excluded_mm2")
         | _floats("color_l", "color_a", "color_b")
     )

@@ -14,9 +14,8 @@ from histosurv.annotations.rasterize import Masks, rasterize
 from histosurv.annotations.read import Annotations
 from histosurv.arrays.cores import paint_cores, read_cores
 from histosurv.inference.dab import Dab, read_dab
-from histosurv.inference.maps import read_map
 from histosurv.inference.patches import paint, read_patches
-from histosurv.inference.predictions import REGIONS, read_cells
+from histosurv.inference.predictions import read_cells, read_regions
 from histosurv.measures import ratios
 from histosurv.measures.columns import BY_CORE, NOTES
 from histosurv.measures.compartments import Compartments, write_compartments
@@ -26,6 +25,7 @@ from histosurv.measures.fields import measure_fields
 from histosurv.measures.layers import Layers, sum_layers
 from histosurv.measures.overlay import write_overlays
 from histosurv.measures.sums import Sums, score
+from histosurv.measures.uncertainty import model_uncertainty
 from histosurv.slides.store import Mark, Store
 
 if TYPE_CHECKING:
@@ -93,6 +93,8 @@ def measure_slide(
         "qc_flags": "; ".join(flags),
         "overlay": write_overlays(store.preview(), facts.cell_px / facts.preview_px, layers, found, folder),
     }
+    if "cells" in folders:
+        row["model_uncertainty"] = model_uncertainty(folders["tissue"], cells, store.tissue & ~found.excluded)
     write_measures(Measured(row | slide.row, slide.sums), cores, folder)
     write_compartments(found, folder)
     write_qupath(folder / "qupath.geojson", found.regions(), cells, level0_cell, facts.origin)
@@ -121,7 +123,7 @@ def _add_predictions(
         return np.minimum(xy[:, ::-1], np.array(store.tissue.shape) - 1e-3)
 
     if "cells" in folders:
-        regions = _read_regions(folders["tissue"])
+        regions: dict[str, Any] = read_regions(folders["tissue"])
         found.append(cells := read_cells(folders["cells"]))
         lymphocytes = on_map(cells[cells["class"] == "lymphocyte"])
         layers = replace(layers, lymphocytes=lymphocytes, **regions)
@@ -142,16 +144,6 @@ def _add_predictions(
             layers = replace(layers, positive_cells=on_map(dab.cells))
     filled = [cells for cells in found if len(cells)] or found[:1]
     return layers, pd.concat(filled) if filled else pd.DataFrame({"x": [], "y": [], "class": []})
-
-
-def _read_regions(folder: Path) -> dict[str, Any]:
-    """A mask for each class that is measured. Not every region model knows necrosis."""
-    numbers, attributes = read_map(folder / REGIONS)
-    return {
-        name: numbers == number
-        for number, name in enumerate(attributes["classes"])
-        if name in ("tumor", "stroma", "necrosis")
-    }
 
 
 def _measured(sums: Sums, lacking: dict[str, str], config: Config) -> Measured:

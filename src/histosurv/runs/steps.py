@@ -15,7 +15,7 @@ VERSIONS = {
     "tile": 3,
     "train": 2,
     "dearray": 2,
-    "infer": 3,
+    "infer": 4,
     "measure": 4,
     "folds": 2,
     "signature": 1,

@@ -196,6 +196,7 @@ def gallery(cohort: CohortFiles) -> Section:
     caption = "Every slide."
     if score[0].count():
         caption += " The TIL score's interval reflects how unevenly the cells lie, not the networks' error."
+        caption += " Sort by model uncertainty to see which overlays to look at first."
     if cohort.has_arrays:
         caption += " A microarray's measures are in cohort/cores."
     overview = table(
@@ -210,6 +211,7 @@ def gallery(cohort: CohortFiles) -> Section:
             *(numbers(TIL_TITLES[c], number, slides[c]) for c in ("tissue_mm2", "tumor_mm2", "stroma_mm2")),
             numbers("TILs per mm²", number, slides["til_density"]),
             numbers("TIL score, % (interval)", partial(estimate, decimals=1), *score),
+            numbers("Model uncertainty", partial(fixed, decimals=2), slides["model_uncertainty"]),
             *(numbers(title, number, slides[column]) for column, title in plain.items() if column in slides),
             *([numbers("DAB area, %", number, 100 * slides["dab_share"])] if "dab_share" in slides else []),
             messages("Notes", _notes(cohort)),
