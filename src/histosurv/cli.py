@@ -1,6 +1,8 @@
 """The `histosurv` command."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -39,9 +41,29 @@ app.command()(fields.export_fields)
 app.command()(fields.train_grades)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"histosurv {version('histosurv')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     collect_less()
     try:
         app()
     except HistosurvError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        if not error.strerror:
+            raise
+        sys.exit(f"Error: {': '.join(map(str, filter(None, [error.filename, error.strerror])))}.")

@@ -2,6 +2,9 @@
 
 import json
 import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from histosurv.cohort_sheet.discover import discover
@@ -81,6 +84,29 @@ def config_text(
     ).replace(": \n", ":\n")
 
 
+@contextmanager
+def whole_or_nothing(folder: Path, new_files: Sequence[str] | None = None) -> Iterator[None]:
+    """Make `folder`, and if writing in it fails, leave nothing that would refuse a second try.
+
+    Without `new_files`, the folder must be new or empty, so that all in it is ours.
+    """
+    new_folders = [one for one in (folder, *folder.parents) if not one.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException as error:
+        for path in [folder / name for name in new_files] if new_files else list(folder.glob("*")):
+            with suppress(OSError):
+                (shutil.rmtree if path.is_dir() else os.unlink)(path)
+        for one in new_folders:
+            with suppress(OSError):
+                one.rmdir()
+        if isinstance(error, OSError):
+            cause = error.strerror or error
+            raise HistosurvError(f"{folder} cannot be written: {cause}. Nothing was left there.") from error
+        raise
+
+
 def create_project(folder: Path, slides: Path, clinical: list[Path], pattern: str | None) -> list[str]:
     """Lines that say what was written and what is left to fill in."""
     for name in (CONFIG, SHEET):
@@ -94,9 +120,11 @@ def create_project(folder: Path, slides: Path, clinical: list[Path], pattern: st
     for key, usual in _USUAL_NAMES.items():
         if len(found := [name for name in headers if name_key(name) in usual]) == 1:
             columns[key] = found[0]
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(sheet, folder / SHEET)
-    (folder / CONFIG).write_text(config_text([_locate(path, folder) for path in clinical], columns), "utf-8")
+    with whole_or_nothing(folder, [SHEET, CONFIG]):
+        write_csv(sheet, folder / SHEET)
+        (folder / CONFIG).write_text(
+            config_text([_locate(path, folder) for path in clinical], columns), "utf-8"
+        )
 
     lines = [
         f"Wrote {folder / SHEET}: {len(sheet)} slides of {sheet['patient_id'].nunique()} patients.",

@@ -2,8 +2,10 @@
 
 import heapq
 from collections.abc import Iterable
+from math import ceil
 from typing import Literal
 
+from histosurv.runs.damage import find_damage
 from histosurv.runs.inputs import Inputs
 from histosurv.runs.ledger import Ledger
 from histosurv.runs.steps import Step, Steps
@@ -28,6 +30,8 @@ class Plan(Section):
     survival: list[int]
     report: bool
     """The report comes last, so it is stale whenever anything is."""
+    damaged: dict[str, list[str]] = {}
+    """By result: the files that are moved aside when the run starts, so that its jobs make them again."""
 
     @property
     def tables_with_measures(self) -> bool:
@@ -37,9 +41,12 @@ class Plan(Section):
 
 def plan(inputs: Inputs) -> Plan:
     """Reads `results/`, and changes nothing."""
-    steps, current = Steps(inputs), Ledger(inputs.results).current
+    steps, ledger = Steps(inputs), Ledger(inputs.results)
+    if damaged := find_damage(ledger, steps):
+        ledger = Ledger(inputs.results, damaged=damaged)
+    current = ledger.current
     infer = [index for index, slide in enumerate(steps.slides) if not all(map(current, slide.infer.values()))]
-    shards = inputs.config.shards or -(-len(infer) // _SLIDES_A_SHARD)
+    shards = inputs.config.shards or ceil(len(infer) / _SLIDES_A_SHARD)
 
     def stale(wanted: Iterable[Step | None]) -> list[int]:
         return [index for index, step in enumerate(wanted) if step and not current(step)]
@@ -56,6 +63,7 @@ def plan(inputs: Inputs) -> Plan:
         signature=stale(steps.signature.values()),
         survival=stale(steps.survival.values()),
         report=not current(steps.report),
+        damaged=damaged,
     )
 
 

@@ -12,7 +12,7 @@ from histosurv.demo.microarray import draw_microarray
 from histosurv.errors import HistosurvError
 from histosurv.measures.settings import TilSettings
 from histosurv.measures.til_scale import til_score
-from histosurv.new_project import SHEET, config_text
+from histosurv.new_project import SHEET, config_text, whole_or_nothing
 from histosurv.pathomics.settings import PathomicsSettings
 from histosurv.tables.write import write_csv
 
@@ -51,7 +51,12 @@ def write_demo(folder: Path, patients: int) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise HistosurvError(f"{folder} is not empty. Give the demo a new folder.")
     print(f"Drawing the slides of {patients} simulated patients.", flush=True)
-    (folder / "slides").mkdir(parents=True)
+    with whole_or_nothing(folder):
+        _write_cohort(folder, patients)
+
+
+def _write_cohort(folder: Path, patients: int) -> None:
+    (folder / "slides").mkdir()
     rng = np.random.default_rng(0)
     ids = [f"sim-{number + 1:02}" for number in range(patients)]
     wanted = rng.permutation(np.geomspace(*_DENSITY_RANGE_PER_MM2, patients))

@@ -14,11 +14,12 @@ from histosurv.explain.files import INDEX, Explained, Explanations, Shown
 from histosurv.explain.grad_cam import overlay
 from histosurv.explain.maps import SlideMap, class_colours, probability_colours
 from histosurv.inference.patches import cut_patches, read_patches
+from histosurv.jobs.stores import mend_store
 from histosurv.measures.compartments import read_compartments
 from histosurv.models.card import Card, read_card
 from histosurv.models.device import Device
-from histosurv.runs.inputs import Inputs
 from histosurv.runs.ledger import Ledger
+from histosurv.runs.run import Run
 from histosurv.runs.steps import SlideSteps, Steps
 from histosurv.slides.store import Store, store_for
 
@@ -51,7 +52,8 @@ class _Album:
         return Shown(title=title, file=name)
 
 
-def write_explanations(inputs: Inputs, steps: Steps, ledger: Ledger, folder: Path) -> None:
+def write_explanations(run: Run, steps: Steps, ledger: Ledger, folder: Path) -> None:
+    inputs = run.plan.inputs
     classified: dict[str, dict[str, SlideSteps]] = defaultdict(dict)
     for slide, own in zip(inputs.slides, steps.slides, strict=True):
         results = (
@@ -60,7 +62,7 @@ def write_explanations(inputs: Inputs, steps: Steps, ledger: Ledger, folder: Pat
         if all(done and done.status == "ok" for done in results):
             classified[inputs.roles[slide.stain]["patches"]][slide.slide_id] = own
     album, most = _Album(folder), max(_MOST_SLIDES // max(len(classified), 1), 2)
-    models = [_explain(inputs, key, slides, most, album) for key, slides in classified.items()]
+    models = [_explain(run, key, slides, most, album) for key, slides in classified.items()]
     levels = np.linspace(0, 1, 5)
     scale = list(zip(map(_hex, probability_colours(levels).tolist()), levels.tolist(), strict=True))
     (folder / INDEX).write_text(Explanations(models=models, scale=scale).model_dump_json(indent=1), "utf-8")
@@ -70,7 +72,8 @@ def _hex(colour: Sequence[int]) -> str:
     return f"#{bytes(colour).hex()}"
 
 
-def _explain(inputs: Inputs, key: str, slides: dict[str, SlideSteps], most: int, album: _Album) -> Explained:
+def _explain(run: Run, key: str, slides: dict[str, SlideSteps], most: int, album: _Album) -> Explained:
+    inputs = run.plan.inputs
     card = read_card(inputs.models[key].folder)
     colours = class_colours(card.classes, card.roles)
     names = sorted(slides)
@@ -80,6 +83,7 @@ def _explain(inputs: Inputs, key: str, slides: dict[str, SlideSteps], most: int,
         patches = read_patches(inputs.results / own.infer["patches"].folder)
         if not len(patches.boxes):
             continue
+        mend_store(run, [slide.slide_id for slide in inputs.slides].index(name))
         store = Store(inputs.results / own.tile.folder)
         excluded = read_compartments(inputs.results / own.measure.folder).excluded
         drawing, likeliest = (

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from histosurv.inference.predictions import write_predictions
 from histosurv.jobs.entry import Job
+from histosurv.jobs.stores import mend_store
 from histosurv.models.engine import Model, load_model
 from histosurv.runs.inputs import Inputs, SlideInput
 from histosurv.runs.ledger import Done, Ledger, Verdict
@@ -40,8 +41,11 @@ def infer(job: Job) -> None:
 
     def predict(index: int) -> None:
         if index not in unfinished:
-            slide, ledger = inputs.slides[index], Ledger(inputs.results)
+            slide = inputs.slides[index]
             steps = slide_steps(inputs, slide, trained)
+            if not all(map(Ledger(inputs.results).current, steps.infer.values())):
+                mend_store(job.run, index)
+            ledger = Ledger(inputs.results)
             for role, step in steps.infer.items():
                 job.run.make(
                     ledger, step, partial(_build, models, role, slide, ledger.current(steps.tile), windows)

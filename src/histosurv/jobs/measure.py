@@ -11,6 +11,7 @@ from histosurv.errors import HistosurvError, SlideError
 from histosurv.jobs.cohort import cohort
 from histosurv.jobs.entry import Job
 from histosurv.jobs.spread import spread
+from histosurv.jobs.stores import mend_store
 from histosurv.measures.columns import NOTES, kinds_of
 from histosurv.measures.nucleus_size import scale_problem
 from histosurv.measures.settings import has_dab
@@ -55,6 +56,8 @@ def _measure_one(root: str, run_name: str, index: int) -> None:
     inputs = run.plan.inputs
     slide, ledger = inputs.slides[index], Ledger(inputs.results)
     steps = slide_steps(inputs, slide, trained)
+    if DAB in steps.infer:  # its close-up is cut from the store
+        mend_store(run, index)
     confirm = partial(inputs.confirm, [slide.annotations] if slide.annotations else [])
     try:
         run.make(ledger, steps.measure, partial(_build, inputs, slide, steps, ledger), confirm)

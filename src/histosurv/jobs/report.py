@@ -36,7 +36,7 @@ def report(job: Job) -> None:
     if steps.explain:
         from histosurv.jobs.explain import write_explanations
 
-        job.run.make(ledger, steps.explain, partial(write_explanations, inputs, steps, ledger), confirm)
+        job.run.make(ledger, steps.explain, partial(write_explanations, job.run, steps, ledger), confirm)
     job.run.make(ledger, steps.provenance, record, confirm)
     job.run.make(ledger, steps.report, draw)
 

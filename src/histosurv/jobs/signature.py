@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from histosurv.jobs.entry import Job
 from histosurv.jobs.project import open_project
 from histosurv.jobs.spread import spread
+from histosurv.jobs.stores import mend_store
 from histosurv.models.card import Description, read_card
 from histosurv.pathomics.check import check_recipe
 from histosurv.pathomics.choice import choose_tissue
@@ -84,6 +85,8 @@ def _learner(
         settings, encoder = inputs.config.pathomics, inputs.models[pathomics_role(inputs.config)]
         side_um = max(settings.patch_um, encoder.description.patch_px * encoder.description.mpp)
         return HeadLearner(slides, side_um, settings.ridge, encoder.folder, tasks)
+    for index in range(len(inputs.slides)):
+        mend_store(job.run, index)
     import torch
 
     from histosurv.pathomics.network import NetworkLearner

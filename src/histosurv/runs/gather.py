@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,7 @@ from histosurv.errors import HistosurvError
 from histosurv.models.card import Description, find_model, read_card
 from histosurv.models.device import Device, find_device
 from histosurv.models.settings import Trained
-from histosurv.runs.hashing import hash_file
+from histosurv.runs.hashing import hash_file, location
 from histosurv.runs.inputs import (
     Inputs,
     ModelInput,
@@ -68,11 +68,14 @@ def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = Fals
         with reading(problems):
             hashes[path] = hash_file(path)
             _require_lasting(path, root)
+    for link in (root / "results", *(root / "results").glob("*")):
+        if link.is_symlink() and not link.exists():
+            problems.add(f"{link} is a link to {link.readlink()}, which is not there. Mount it, or make it.")
     inputs = Inputs(
         root=root,
         config=config,
         device=_settle_device(root, config, on_slurm),
-        slides=list(_slides(rows, problems)),
+        slides=list(_slides(rows, root, problems)),
         patients=_patients(rows, set(hashes), problems),
         models=models,
         roles={
@@ -91,12 +94,14 @@ def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = Fals
     return inputs
 
 
-def _slides(rows: list[SlideRow], problems: Problems) -> Iterator[SlideInput]:
+def _slides(rows: list[SlideRow], root: Path, problems: Problems) -> Iterator[SlideInput]:
     for row in rows:
         with reading(
             problems, f"Mount or mend the path of slide `{row.slide_id}`, or set its `include` to no."
         ):
-            yield SlideInput(**vars(row), fingerprint=fingerprint(row.path))
+            yield SlideInput(
+                **vars(row), fingerprint=fingerprint(row.path), location=location(row.path, root)
+            )
             if row.path.is_dir() or not os.access(row.path, os.R_OK):
                 code = errno.EISDIR if row.path.is_dir() else errno.EACCES
                 raise OSError(code, os.strerror(code), str(row.path))
@@ -141,11 +146,14 @@ def _replaced(root: Path) -> list[Path]:
 
 
 def _settle_device(root: Path, config: Config, on_slurm: bool) -> Device:
-    kept = root / "results" / DEVICE_FILE
     if config.device != "auto":
         return config.device
-    if kept.is_file():
-        return "cuda" if json.loads(kept.read_text())["device"] == "cuda" else "cpu"
+    # The provenance stands in for a device file that a crash or a full disk left empty.
+    for record in (DEVICE_FILE, "provenance/provenance.json"):
+        with suppress(FileNotFoundError, ValueError):
+            match json.loads((root / "results" / record).read_bytes()):
+                case {"device": "cpu" | "cuda" as device}:
+                    return device
     if on_slurm:
         # The node that submits has no GPU, whatever the cluster has.
         resources = subprocess.run(

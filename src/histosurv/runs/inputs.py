@@ -33,13 +33,15 @@ class SlideInput(Section):
     tma_edits: Path | None
     tma_sheet: str = ""
     fingerprint: Fingerprint
+    location: str
+    """Two scans may have the same name, size and time."""
 
     @property
     def megabytes(self) -> float:
         return sum(size for _, size, _ in self.fingerprint) / 1e6
 
     def row(self) -> SlideRow:
-        return SlideRow(**self.model_dump(exclude={"fingerprint"}))
+        return SlideRow(**self.model_dump(exclude={"fingerprint", "location"}))
 
     def confirm(self) -> None:
         if fingerprint(self.path) != self.fingerprint:

@@ -31,23 +31,52 @@ class Done(Verdict):
     """Each file's size and hash."""
     versions: dict[str, str]
     """The software that made it, for the record. It is no part of the key."""
+    folder: str | None = None
+    """Where under `results/` it was put, which tells it from a user's copy. Release 0.2.0 left this out."""
+
+
+def content_hash(verdict: Verdict, files: Mapping[str, tuple[int, str]]) -> str:
+    return hash_value({"status": verdict.status, "reason": verdict.reason, "files": files})
+
+
+def read_done(folder: Path) -> Done | None:
+    """None if there is none, or it is damaged."""
+    try:
+        done = Done.model_validate_json((folder / DONE).read_bytes())
+    except FileNotFoundError, NotADirectoryError, ValidationError:
+        return None
+    return done if done.content == content_hash(done, done.files) else None
 
 
 class Ledger:
     """Remembers what it has read, so it shows the results as they were when first asked."""
 
-    def __init__(self, results: Path, unfinished: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        results: Path,
+        unfinished: Mapping[str, str] | None = None,
+        damaged: Mapping[str, list[str]] | None = None,
+    ) -> None:
         self.results = results
+        self.damaged = damaged or {}
+        """By folder: the files that have their recorded size, but are known to hold other bytes."""
         self.unfinished = unfinished or {}
         """By the folder of each of a slide's results: why the run in progress went on without them."""
         self._current: dict[str, Done | None] = {}
 
     @classmethod
-    def without(cls, results: Path, steps: Steps, unfinished: Mapping[int, str]) -> Self:
+    def without(
+        cls,
+        results: Path,
+        steps: Steps,
+        unfinished: Mapping[int, str],
+        damaged: Mapping[str, list[str]] | None = None,
+    ) -> Self:
         """A ledger in which the cohort's results do not wait for these slides."""
         return cls(
             results,
             {step.folder: why for index, why in unfinished.items() for step in steps.slides[index].all()},
+            damaged,
         )
 
     def current(self, step: Step) -> Done | None:
@@ -62,10 +91,7 @@ class Ledger:
         self._current[step.folder] = done
 
     def stored(self, step: Step) -> Done | None:
-        try:
-            return Done.model_validate_json((self.results / step.folder / DONE).read_bytes())
-        except FileNotFoundError, ValidationError:
-            return None
+        return read_done(self.results / step.folder)
 
     def parts(self, step: Step) -> dict[str, str] | None:
         """The hashes of the wanted key, or None while something upstream is still to be made."""
@@ -91,6 +117,8 @@ class Ledger:
         return "one of its files is missing or altered" if parts else "waits for an earlier result"
 
     def _whole(self, step: Step, done: Done) -> bool:
+        if step.folder in self.damaged:
+            return False
         folder = f"{self.results}/{step.folder}"
         try:
             return all(os.stat(f"{folder}/{name}").st_size == size for name, (size, _) in done.files.items())  # noqa: PTH116

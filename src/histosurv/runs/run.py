@@ -6,23 +6,22 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from histosurv.errors import HistosurvError, SlideError
 from histosurv.plan import Plan
 from histosurv.runs.hashing import hash_file, hash_value
 from histosurv.runs.inputs import Inputs
-from histosurv.runs.ledger import DONE, Done, Ledger, Verdict
-from histosurv.runs.rescue import KEPT, rescue
-from histosurv.runs.steps import Step
+from histosurv.runs.ledger import DONE, Done, Ledger, Verdict, content_hash
+from histosurv.runs.rescue import KEPT, rescue, users_files
+from histosurv.runs.steps import PARENT_FOLDERS, Step
 
 STATE = ".histosurv"
+_PARTIAL = ".partial"
 _PACKAGES = {
     "tile": ["tiffslide", "tifffile", "imagecodecs", "simplejpeg", "zarr"],
     "train": ["torch", "timm"],
@@ -43,8 +42,8 @@ class Run:
         self.root, self.name = root, name
         self.folder = root / STATE / "runs" / name
         self.logs = root / "logs" / name
-        # Beside the results, because a rename cannot cross file systems.
-        self.scratch = root / "results" / ".partial" / name
+        self.results = root / "results"
+        self.kept = self.results / KEPT / name
 
     @cached_property
     def plan(self) -> Plan:
@@ -54,11 +53,25 @@ class Run:
     def begin(self) -> None:
         """Disown the jobs that a killed run left alive, and clear what it left. The caller holds the lock."""
         write_whole(self.root / STATE / "current", self.name)
-        for old in [*self.scratch.parent.glob("*"), *self.folder.parent.glob("*")]:
+        for old in [
+            old for parent in (*self._partial_folders(), self.folder.parent) for old in parent.glob("*")
+        ]:
             # Moving it first makes the last rename of a job that is just finishing fail too.
             shutil.rmtree(old.rename(old.with_name(f"ended-{secrets.token_hex(6)}")), ignore_errors=True)
 
+    def end(self) -> None:
+        """Remove the folders in which results were built, unless a job is still at work in them."""
+        for parent in self._partial_folders():
+            for folder in (parent / self.name, parent):
+                with suppress(OSError):
+                    folder.rmdir()
+
+    def _partial_folders(self) -> list[Path]:
+        return [self.results / home / _PARTIAL for home in ("", *PARENT_FOLDERS)]
+
     def freeze(self, plan: Plan) -> None:
+        for folder, names in plan.damaged.items():
+            rescue(self.results / folder, names, self.kept / folder)
         write_whole(self.folder / "plan.json", plan.model_dump_json())
 
     def _require_current(self) -> None:
@@ -82,7 +95,13 @@ class Run:
         if parts is None:
             raise HistosurvError(f"A result that {step.folder} needs was removed during the run. Run again.")
         self._require_current()
-        folder = self.scratch / secrets.token_hex(8)
+        place = (self.results / step.folder).resolve()
+        # A rename cannot cross file systems, and a folder such as `results/tiles` may lie on another disk.
+        home = (self.results / step.folder.rpartition("/")[0].partition("/")[0]).resolve()
+        if place.is_relative_to(home):
+            folder = home / _PARTIAL / self.name / secrets.token_hex(8)
+        else:
+            folder = place.with_name(f"{_PARTIAL}-{secrets.token_hex(8)}")
         folder.mkdir(parents=True)
         try:
             try:
@@ -93,19 +112,18 @@ class Run:
                 folder.mkdir()
             done = _seal(folder, step, parts, verdict)
             confirm()
-            self._put_in_place(folder, ledger, step)
+            self._put_in_place(folder, place, step)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         ledger.record(step, done)
         return done
 
-    def _put_in_place(self, folder: Path, ledger: Ledger, step: Step) -> None:
+    def _put_in_place(self, folder: Path, place: Path, step: Step) -> None:
         self._require_current()
-        place = ledger.results / step.folder
         place.parent.mkdir(parents=True, exist_ok=True)
-        replaced = folder.with_suffix(".replaced")
+        replaced = folder.with_name(f"{folder.name}.replaced")
         if place.exists():
-            rescue(place, ledger.stored(step), ledger.results / KEPT / self.name / step.folder)
+            rescue(place, users_files(place), self.kept / step.folder)
             place.rename(replaced)
         folder.rename(place)
         shutil.rmtree(replaced, ignore_errors=True)
@@ -129,7 +147,7 @@ class Run:
                 last.plan.inputs.slides[index].model_dump_json(): why
                 for index, why in last.unfinished().items()
             }
-        except FileNotFoundError, ValidationError:  # the plan may be of another release
+        except FileNotFoundError, ValueError:  # the record may be damaged, or of another release
             return {}
         return {
             index: why
@@ -146,8 +164,11 @@ def write_whole(path: Path, text: str) -> None:
     """A reader sees the old text or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
-    partial.write_text(text, "utf-8")
-    partial.replace(path)
+    try:
+        partial.write_text(text, "utf-8")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _seal(folder: Path, step: Step, parts: dict[str, str], verdict: Verdict) -> Done:
@@ -156,13 +177,14 @@ def _seal(folder: Path, step: Step, parts: dict[str, str], verdict: Verdict) -> 
         for path in sorted(folder.rglob("*"))
         if path.is_file()
     }
-    fields: dict[str, Any] = verdict.model_dump() | {"files": files}
     done = Done(
-        **fields,
+        **verdict.model_dump(),
+        files=files,
         key=hash_value(parts),
         parts=parts,
-        content=hash_value(fields),
+        content=content_hash(verdict, files),
         versions=versions(step.stage),
+        folder=step.folder,
     )
     (folder / DONE).write_text(done.model_dump_json(indent=1), "utf-8")
     return done

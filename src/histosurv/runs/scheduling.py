@@ -20,7 +20,6 @@ from histosurv.runs.check import check_models, check_outcomes, check_scores
 from histosurv.runs.gather import DEVICE_FILE, gather
 from histosurv.runs.order import jobs_before
 from histosurv.runs.progress import watch
-from histosurv.runs.rescue import KEPT
 from histosurv.runs.run import STATE, Run, new_run_name, write_whole
 from histosurv.runs.summary import describe_failed_jobs, describe_project
 from histosurv.tables.problems import Problems
@@ -158,11 +157,12 @@ class Schedule:
         if not self.lock.is_locked:
             return
         self.stop.set()
+        self.run.end()
         self.lock.release()
         unfinished = self.run.unfinished()
         print("\n".join(describe_project(self.plan.inputs, unfinished)), flush=True)
-        if (kept := self.plan.inputs.results / KEPT / self.run.name).exists():
-            print(f"Files that were added to, or edited in, the replaced results are now in {kept}")
+        if self.run.kept.exists():
+            print(f"Files that were added to results, or altered there, are now in {self.run.kept}")
         if not succeeded:
             advice = "Mend the cause and run again. Every finished result is kept."
             print("\n".join([*describe_failed_jobs(self.run), advice]), file=sys.stderr)

@@ -22,12 +22,16 @@ VERSIONS = {
     "cohort": 3,
     "survival": 4,
     "explain": 2,
-    "provenance": 2,
+    "provenance": 3,
     "report": 5,
 }
+TRAINING_DATA, TRAINING_PATHS = "training data", "training data's path"
+"""The parts of a trained model's key that can change while what it learns from stays the same."""
 DAB = "dab"
 """The one kind of prediction that needs no model."""
 NO_ENDPOINT = "all"
+PARENT_FOLDERS = ("models", "tiles", "arrays", "predictions", "slides", "folds", "pathomics", "survival")
+"""Those under `results/` that hold a result for each model, slide or endpoint."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +62,17 @@ def train_steps(inputs: Inputs) -> dict[str, Step]:
     steps = {}
     for key, model in inputs.models.items():
         if training := model.training:
+            slides = inputs.labelled_slides(key)
             labels = [
                 [s.slide_id, s.patient_id, s.fingerprint, s.mpp, inputs.hashes[s.training_labels]]
-                for s in inputs.labelled_slides(key)
+                for s in slides
                 if s.training_labels
             ]
-            parts = {"recipe": training.planned.deciding(), "training data": training.fingerprints or labels}
+            parts = {
+                "recipe": training.planned.deciding(),
+                TRAINING_DATA: training.fingerprints or labels,
+                TRAINING_PATHS: training.locations or [slide.location for slide in slides],
+            }
             steps[key] = Step("train", trained_folder(key), parts)
     return steps
 
@@ -76,7 +85,11 @@ def finest_mpp(inputs: Inputs, slide: SlideInput) -> float | None:
 
 def slide_steps(inputs: Inputs, slide: SlideInput, trained: dict[str, Step] | None = None) -> SlideSteps:
     config, name = inputs.config, slide.slide_id
-    parts: dict[str, Any] = {"slide file": slide.fingerprint, "mpp": slide.mpp}
+    parts: dict[str, Any] = {
+        "slide file": slide.fingerprint,
+        "slide's path": slide.location,
+        "mpp": slide.mpp,
+    }
     if finest := finest_mpp(inputs, slide):
         parts["finest model"] = finest
     tile = Step("tile", f"tiles/{name}", parts)

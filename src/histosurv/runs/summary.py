@@ -1,10 +1,11 @@
 """What a project has, in words: for `status` and for the end of a run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
+from histosurv.runs.damage import find_damage
 from histosurv.runs.inputs import Inputs
 from histosurv.runs.ledger import Ledger
+from histosurv.runs.left_behind import describe_left_behind
 from histosurv.runs.run import Run
 from histosurv.runs.steps import Steps
 from histosurv.tables.problems import listing
@@ -14,6 +15,8 @@ def describe_project(inputs: Inputs, unfinished: dict[int, str] | None = None) -
     unfinished = unfinished or {}
     steps = Steps(inputs)
     ledger = Ledger.without(inputs.results, steps, unfinished)
+    if damaged := find_damage(ledger, steps):
+        ledger = Ledger.without(inputs.results, steps, unfinished, damaged)
     counts = dict.fromkeys(("done", "failed", "unfinished", "out of date"), 0)
     explained, stale = [], defaultdict(list)
     for index, (slide, own) in enumerate(zip(inputs.slides, steps.slides, strict=True)):
@@ -45,8 +48,7 @@ def describe_project(inputs: Inputs, unfinished: dict[int, str] | None = None) -
     ):
         if not ledger.current(step):
             lines.append(f"results/{step.folder} is out of date ({ledger.why_stale(step)})")
-    if left := list(_left_behind(inputs, steps)):
-        lines.append(f"No longer part of the project, and safe to delete: {', '.join(left)}")
+    lines += describe_left_behind(inputs, steps)
     if ledger.current(steps.report):
         lines.append(f"Report: {inputs.results / 'report' / 'index.html'}")
     return lines
@@ -69,11 +71,3 @@ def describe_failed_jobs(run: Run) -> list[str]:
                 f"Stopped: {what}: {cause or 'it was killed, or could not write its log'} (see {log})"
             )
     return lines
-
-
-def _left_behind(inputs: Inputs, steps: Steps) -> Iterator[str]:
-    wanted = {step.folder for step in steps.all()} | {f"predictions/{one.slide_id}" for one in inputs.slides}
-    for parent in ("models", "tiles", "arrays", "predictions", "slides", "folds", "pathomics", "survival"):
-        for folder in sorted((inputs.results / parent).glob("[!.]*")):
-            if f"{parent}/{folder.name}" not in wanted:
-                yield f"results/{parent}/{folder.name}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from histosurv.errors import HistosurvError
 from histosurv.models.settings import Trained
-from histosurv.runs.hashing import hash_file, hash_value
+from histosurv.runs.hashing import hash_file, hash_value, location
 from histosurv.settings import Section
 from histosurv.training.recipe import Recipe, read_recipe
 
@@ -37,6 +37,7 @@ class Training(Section):
     data: list[Path]
     """Empty where it learns from the project's own `training_labels`."""
     fingerprints: list[str]
+    locations: list[str]
 
     @classmethod
     def read(cls, wanted: Trained, root: Path) -> Training:
@@ -48,7 +49,12 @@ class Training(Section):
             if root.resolve().is_relative_to(folder.resolve()):
                 raise HistosurvError("To learn from this project's own `training_labels`, leave `data` out.")
         planned = PlannedRecipe.read(wanted.recipe, changes, root)
-        return cls(planned=planned, data=data, fingerprints=list(map(folder_fingerprint, data)))
+        return cls(
+            planned=planned,
+            data=data,
+            fingerprints=list(map(folder_fingerprint, data)),
+            locations=[location(folder, root) for folder in data],
+        )
 
     def confirm(self) -> None:
         if list(map(folder_fingerprint, self.data)) != self.fingerprints:

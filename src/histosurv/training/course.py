@@ -1,6 +1,5 @@
 """A training, and the figures that say whether it helped: before against after, and k-fold."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from histosurv.errors import HistosurvError
 from histosurv.models.card import read_card, write_card
 from histosurv.models.device import Device
 from histosurv.models.engine import load_model
+from histosurv.training.adaptation import held_out_scores, read_adaptation, write_adaptation
 from histosurv.training.dataset import Dataset
 from histosurv.training.evaluate import evaluate, measurable
 from histosurv.training.fit import OnStep
@@ -24,7 +24,6 @@ from histosurv.training.splits import fold_of
 from histosurv.training.train import train
 from histosurv.training.workshop import workshop
 
-ADAPTATION = "adaptation.json"
 FOLDS = "folds.csv"
 
 
@@ -80,7 +79,7 @@ def run_course(
             pd.DataFrame(rows).to_csv(model / FOLDS, index=False)
         if recipe.start:
             record = _compare(Path(recipe.start), judged, datasets) | {"refitted": bool(spent)}
-            (model / ADAPTATION).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+            write_adaptation(model, record)
         if out.exists():
             out.rmdir()
         shutil.move(model, out)
@@ -110,12 +109,17 @@ def describe_training(model: Path) -> list[str]:
         return ", ".join(f"{key} {value:.3f}" for key, value in figures.items())
 
     lines = [f"{name}, test split: {listed(one)}" for name, one in read_card(model).measured.items()]
-    if (model / ADAPTATION).is_file():
-        for name, record in json.loads((model / ADAPTATION).read_text("utf-8"))["datasets"].items():
+    if adaptation := read_adaptation(model):
+        for name, record in adaptation["datasets"].items():
             lines.append(
                 f"{name}, held out: before, {listed(record['before'])}; after, {listed(record['after'])}"
                 if record["before"]
                 else f"{name} has no held-out labels, so whether the fine-tuning helped was not measured."
+            )
+        if (scores := held_out_scores(adaptation)) and scores["after"] < scores["before"]:
+            lines.append(
+                f"`{adaptation['start']}` did better on the held-out labels ({scores['before']:.3f} against "
+                f"{scores['after']:.3f}). Use that model, or label more patients."
             )
     if (model / FOLDS).is_file():
         for name, table in pd.read_csv(model / FOLDS, dtype={"dataset": str}).groupby("dataset"):

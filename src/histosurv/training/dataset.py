@@ -1,5 +1,6 @@
 """A folder of labelled images: `index.csv`, with masks, labels or `points.csv`."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -37,7 +38,7 @@ class Example:
     complete: bool = True
     """Whether `points` has every nucleus of the image."""
     digest: str = ""
-    """Stands for the content of files that are temporary, whose names and times say nothing."""
+    """Stands for the content of the files, where that is known already."""
 
     @property
     def group(self) -> str:
@@ -45,10 +46,8 @@ class Example:
         return self.patient or str(self.image)
 
     def fingerprint(self) -> bytes:
-        """Changes whenever the image or its labels do."""
-        files = self.digest or [
-            ((status := path.stat()).st_size, status.st_mtime_ns) for path in (self.image, self.mask) if path
-        ]
+        """Changes when the image or its labels do, and not when they are touched, copied or moved."""
+        files = self.digest or [file_digest(path) for path in (self.image, self.mask) if path]
         points = None if self.points is None else self.points.to_csv()
         return repr((files, self.mpp, self.label, points, self.patient, self.complete)).encode()
 
@@ -80,6 +79,11 @@ class Dataset:
     def lacks_scale(self, *splits: str) -> bool:
         """Whether an image of these splits, or else of any, has no scale."""
         return any(isnan(one.mpp) for split in splits or self.splits for one in self.splits[split])
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def with_scale(dataset: Dataset, mpp: float | None) -> Dataset:

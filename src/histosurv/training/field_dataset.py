@@ -15,7 +15,7 @@ from histosurv.inference.grades import FIELD_PX
 from histosurv.models.card import Description
 from histosurv.tables.names import name_key
 from histosurv.tables.write import write_csv
-from histosurv.training.dataset import Dataset, Example
+from histosurv.training.dataset import Dataset, Example, file_digest
 from histosurv.training.datasets.holdout import usual_splits
 
 _IMAGES, _CELL_MAPS = "images", "cell_maps"
@@ -29,7 +29,7 @@ class FieldExample(Example):
         return self.image.parent.parent / _CELL_MAPS / self.image.name
 
     def fingerprint(self) -> bytes:
-        return super().fingerprint() + str(self.cell_map.stat().st_mtime_ns).encode()
+        return super().fingerprint() + file_digest(self.cell_map).encode()
 
     def read_pixels(self) -> np.ndarray:
         """Six channels: the H&E, then the cell map."""

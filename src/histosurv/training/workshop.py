@@ -35,9 +35,17 @@ def fingerprint(recipe: Recipe, datasets: Sequence[Dataset]) -> str:
     for folder in filter(None, (recipe.start, recipe.teacher, recipe.encoder_from)):
         for path in sorted(Path(folder).glob("*.safetensors")):
             digest.update(path.read_bytes())
+    # The state of a training that has made its card holds the datasets' names.
+    digest.update(repr([[one.name for one in datasets], data_fingerprint(datasets)]).encode())
+    return digest.hexdigest()[:16]
+
+
+def data_fingerprint(datasets: Sequence[Dataset]) -> str:
+    """Of the pixels and labels. A project's name is only that of its folder, so it is left out."""
+    digest = hashlib.sha256()
     for dataset in datasets:
-        digest.update(repr((dataset.name, dataset.mask_labels)).encode())
+        digest.update(repr((dataset.from_project or dataset.name, dataset.mask_labels)).encode())
         for split, examples in dataset.splits.items():
             for example in examples:
                 digest.update(split.encode() + example.fingerprint())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:32]

@@ -14,7 +14,7 @@ from histosurv.report.wording import file_name, listing
 from histosurv.survival.wording import count
 
 # Figures of which more is better.
-_GAINS = ("dice_", "f1_", "recall", "accuracy", "balanced_accuracy")
+_GAINS = ("dice_", "f1_", "recall", "marked_", "accuracy", "balanced_accuracy")
 
 
 def _trained(cohort: CohortFiles) -> dict[str, dict[str, Any]]:
@@ -31,10 +31,39 @@ def chapter(cohort: CohortFiles, figures: FigureFolder) -> Section | None:
 
 def methods(cohort: CohortFiles) -> list[str]:
     return [
-        f"The {key} model was {'fine-tuned' if card['recipe']['start'] else 'trained'} for this cohort in "
-        f"up to {card['recipe']['steps']} steps, without its outcomes."
+        f"Fine-tuning the {key} model for this cohort made it less accurate on held-out labels, so "
+        f"“{card['name']}” was used as it is."
+        if _went_back(card, cohort)
+        else f"The {key} model was {'fine-tuned' if card['recipe']['start'] else 'trained'} for this cohort "
+        f"in up to {card['recipe']['steps']} steps, without its outcomes."
         for key, card in _trained(cohort).items()
     ]
+
+
+def _went_back(card: dict[str, Any], cohort: CohortFiles) -> bool:
+    record = card["recipe"]["start"] and read_json(cohort.folder / card["folder"] / "adaptation.json")
+    return bool(record) and record.get("used") == "start"
+
+
+def _choice(record: dict[str, Any], folder: str) -> Text:
+    """Which model made the results, and why."""
+    start, scores = f"“{record['start']}”", record.get("scores")
+    if not scores:
+        return Text("The fine-tuned model was used.")
+    figures = (
+        f"On the held-out labels, the mean of the classes' Dice, F1 or recall was {scores['before']:.3f} "
+        f"before fine-tuning and {scores['after']:.3f} after"
+    )
+    if record["used"] == "start":
+        return Text(
+            f"{figures}, so {start} was used as it is, and the fine-tuned model was not. That is in "
+            f"results/{folder}/fine-tuned. Labels on more patients may help.",
+            "warning",
+        )
+    if scores["after"] < scores["before"]:
+        reason = f"as {start} has other classes or another scale, and cannot take its place"
+        return Text(f"{figures}. The fine-tuned model was used all the same, {reason}.", "warning")
+    return Text(f"{figures}, so the fine-tuned model was used.")
 
 
 def _blocks(name: str, card: dict[str, Any], cohort: CohortFiles, figures: FigureFolder) -> Iterator[Block]:
@@ -43,7 +72,8 @@ def _blocks(name: str, card: dict[str, Any], cohort: CohortFiles, figures: Figur
         record = read_json(folder / "adaptation.json")
         for number, (dataset, compared) in enumerate(record["datasets"].items(), 1):
             yield from _comparison(f"{name}-{number}", record["start"], dataset, compared)
-        if record["refitted"]:
+        yield _choice(record, card["folder"])
+        if record["refitted"] and record.get("used") != "start":
             yield Text(
                 "The model that was used was then fine-tuned in the same way on all the patients' labels."
             )
@@ -73,8 +103,7 @@ def _comparison(name: str, start: str, dataset: str, compared: dict[str, Any]) -
     yield Text(learned)
     metrics = [metric for metric in before if metric in after]
     if worse := [one for one in metrics if one.startswith(_GAINS) and after[one] < before[one]]:
-        advice = "Label more slides, or go back to the model that it started from."
-        yield Text(f"On the held-out labels, fine-tuning lowered {listing(worse)}. {advice}", "warning")
+        yield Text(f"On the held-out labels, fine-tuning lowered {listing(worse)}.", "note")
     columns = [
         accuracies(title, map(side.get, metrics)) for title, side in (("Before", before), ("After", after))
     ]
