@@ -5,15 +5,16 @@
 # receipt in .histosurv/runs/<run>/, so that a failed job deletes no finished result. docs/reruns.md has more.
 
 import os
-import sys
 from pathlib import Path
 
+from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import min_version
 
 from histosurv.jobs.entry import ATTEMPTS
 from histosurv.runs.scheduling import Schedule, drop_idle_rate_limit, log_file, receipt
+from histosurv.runs.slurm import watch_slurm_jobs
 
-min_version("9.10")
+min_version("9.27")
 
 # Jobs split their work over threads themselves; OpenCV's own would only fight them for the cores.
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
@@ -21,8 +22,9 @@ os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 if workflow.output_settings.quiet and not workflow.output_settings.dryrun:
     logger.setLevel("WARNING")
 
-schedule = Schedule(Path.cwd(), config, workflow.is_main_process)
-PYTHON = sys.executable
+in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+schedule = Schedule(Path.cwd(), config, workflow.is_main_process, in_conda)
+CORES = workflow.resource_settings.cores
 SCRIPTS = Path(workflow.basedir) / "workflow" / "scripts"
 
 
@@ -49,7 +51,8 @@ include: "workflow/rules/report.smk"
 
 onstart:
     drop_idle_rate_limit(workflow.scheduler)
-    schedule.start()
+    watch_slurm_jobs(workflow.scheduler._executor)
+    schedule.start(jobs_run_here=workflow.local_exec)
 
 
 onsuccess:

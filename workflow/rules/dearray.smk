@@ -10,11 +10,11 @@ rule dearray:
         log_file("dearray", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     resources:
         mem_mb=schedule.memory_mb("dearray"),
         runtime=schedule.minutes("dearray"),
     params:
-        command=[PYTHON, SCRIPTS / "dearray.py"],
+        command=schedule.command(SCRIPTS / "dearray.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

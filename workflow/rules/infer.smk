@@ -10,13 +10,13 @@ rule infer:
         log_file("infer", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
-    threads: 16
+        "../../envs/jobs.yaml"
+    threads: schedule.threads("infer", 16, CORES)
     resources:
         mem_mb=schedule.memory_mb("infer"),
         runtime=schedule.minutes("infer"),
-        gpu=schedule.gpus,
+        gpu=schedule.gpus("infer"),
     params:
-        command=[PYTHON, SCRIPTS / "infer.py"],
+        command=schedule.command(SCRIPTS / "infer.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

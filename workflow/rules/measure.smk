@@ -10,15 +10,15 @@ rule measure:
         log_file("measure", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     threads: 8
     resources:
         mem_mb=schedule.memory_mb("measure"),
         runtime=schedule.minutes("measure"),
     params:
-        command=[PYTHON, SCRIPTS / "measure.py"],
+        command=schedule.command(SCRIPTS / "measure.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
 
 
 rule cohort:
@@ -33,11 +33,11 @@ rule cohort:
         log_file("cohort", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     resources:
         mem_mb=schedule.memory_mb("cohort"),
         runtime=schedule.minutes("cohort"),
     params:
-        command=[PYTHON, SCRIPTS / "cohort.py"],
+        command=schedule.command(SCRIPTS / "cohort.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

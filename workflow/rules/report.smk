@@ -10,11 +10,11 @@ rule report:
         log_file("report", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     resources:
         mem_mb=schedule.memory_mb("report"),
         runtime=schedule.minutes("report"),
     params:
-        command=[PYTHON, SCRIPTS / "report.py"],
+        command=schedule.command(SCRIPTS / "report.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

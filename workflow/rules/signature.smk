@@ -10,13 +10,13 @@ rule signature:
         log_file("signature", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
-    threads: 8
+        "../../envs/jobs.yaml"
+    threads: schedule.threads("signature", 8, CORES)
     resources:
         mem_mb=schedule.memory_mb("signature"),
         runtime=schedule.minutes("signature"),
-        gpu=schedule.signature_gpus,
+        gpu=schedule.gpus("signature"),
     params:
-        command=[PYTHON, SCRIPTS / "signature.py"],
+        command=schedule.command(SCRIPTS / "signature.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

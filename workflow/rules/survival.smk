@@ -10,14 +10,14 @@ rule folds:
         log_file("folds", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     resources:
         mem_mb=schedule.memory_mb("folds"),
         runtime=schedule.minutes("folds"),
     params:
-        command=[PYTHON, SCRIPTS / "folds.py"],
+        command=schedule.command(SCRIPTS / "folds.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
 
 
 rule survival:
@@ -32,11 +32,11 @@ rule survival:
         log_file("survival", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     resources:
         mem_mb=schedule.memory_mb("survival"),
         runtime=schedule.minutes("survival"),
     params:
-        command=[PYTHON, SCRIPTS / "survival.py"],
+        command=schedule.command(SCRIPTS / "survival.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

@@ -8,13 +8,13 @@ rule tile:
         log_file("tile", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
+        "../../envs/jobs.yaml"
     threads: schedule.tile_threads
     resources:
         mem_mb=schedule.memory_mb("tile"),
         runtime=schedule.minutes("tile"),
         attempt=lambda wildcards, attempt: attempt,
     params:
-        command=[PYTHON, SCRIPTS / "tile.py"],
+        command=schedule.command(SCRIPTS / "tile.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} {resources.attempt} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} {resources.attempt} > {log} 2>&1"

@@ -8,13 +8,13 @@ rule train:
         log_file("train", "tsv")
     retries: ATTEMPTS - 1
     conda:
-        "../../envs/histosurv.yaml"
-    threads: 16
+        "../../envs/jobs.yaml"
+    threads: schedule.threads("train", 16, CORES)
     resources:
         mem_mb=schedule.memory_mb("train"),
         runtime=schedule.minutes("train"),
-        gpu=schedule.gpus,
+        gpu=schedule.gpus("train"),
     params:
-        command=[PYTHON, SCRIPTS / "train.py"],
+        command=schedule.command(SCRIPTS / "train.py"),
     shell:
-        "{params.command:q} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"
+        "{params.command} {wildcards.run} {wildcards.number} {threads} > {log} 2>&1"

@@ -3,10 +3,12 @@
 import argparse
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from histosurv.errors import HistosurvError
+from histosurv.runs.resources import gpus
 from histosurv.runs.run import Run
 
 ATTEMPTS = 3
@@ -28,7 +30,13 @@ def enter(work: Callable[[Job], None]) -> None:
     parser.add_argument("threads", type=int)
     parser.add_argument("attempt", type=int, nargs="?", default=1)
     given = parser.parse_args()
+    run = Run(Path.cwd(), given.run)
     try:
-        work(Job(Run(Path.cwd(), given.run), given.number, given.threads, given.attempt))
+        with ExitStack() as stack:
+            if gpus(run.plan, work.__name__):
+                from histosurv.jobs.gpu import own_gpu
+
+                stack.enter_context(own_gpu(run.folder / "gpus"))
+            work(Job(run, given.number, given.threads, given.attempt))
     except HistosurvError as error:
         sys.exit(f"Error: {error}")

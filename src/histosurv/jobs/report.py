@@ -9,11 +9,13 @@ from typing import Any
 from histosurv.jobs.entry import Job
 from histosurv.jobs.project import open_project
 from histosurv.models.card import read_card
-from histosurv.models.device import PRECISION
+from histosurv.models.device import PRECISION, Device
+from histosurv.models.supplied import supplied_precision
 from histosurv.runs.inputs import Inputs, ModelInput
 from histosurv.runs.ledger import Ledger
 from histosurv.runs.run import versions
 from histosurv.runs.steps import Steps
+from histosurv.training.adaptation import read_adaptation
 
 
 def report(job: Job) -> None:
@@ -52,15 +54,17 @@ def _provenance(inputs: Inputs, steps: Steps, ledger: Ledger) -> dict[str, Any]:
         for package, version in made_with.items():
             used[package].add(version)
     listed = {package: ", ".join(sorted(used[package])) for package in sorted(used)}
+    models = {key: _describe_model(model, inputs.device) for key, model in inputs.models.items()}
+    usual = {"device": inputs.device, "precision": PRECISION[inputs.device]}
+    ran = [model["ran"] for model in models.values()] or [usual]
     return {
         "format": 1,
         "histosurv": listed["histosurv"],
         "versions": listed,
         "simulated": inputs.config.simulated,
-        "device": inputs.device,
-        "precision": PRECISION[inputs.device],
+        **{key: " and ".join(dict.fromkeys(one[key] for one in ran)) for key in usual},
         "config": inputs.config.deciding(),
-        "models": {key: _describe_model(model) for key, model in inputs.models.items()},
+        "models": models,
         "roles": inputs.roles,
         "slides": {
             slide.slide_id: [
@@ -71,9 +75,15 @@ def _provenance(inputs: Inputs, steps: Steps, ledger: Ledger) -> dict[str, Any]:
     }
 
 
-def _describe_model(model: ModelInput) -> dict[str, Any]:
+def _describe_model(model: ModelInput, device: Device) -> dict[str, Any]:
     card = read_card(model.folder)
     described = card.model_dump() | {"hash": model.content(), "architecture": card.architecture.describe()}
+    if card.architecture.file:
+        precision = described["precision"] = supplied_precision(model.folder / card.architecture.file)
+    else:
+        precision = card.precision if device == "cpu" else PRECISION[device]
+    described["ran"] = {"device": model.runs_on(device), "precision": precision}
     if model.training:
         described |= {"recipe": model.training.planned.deciding(), "folder": f"models/{model.folder.name}"}
+        described["kept_start"] = (read_adaptation(model.folder) or {}).get("used") == "start"
     return described

@@ -13,7 +13,7 @@ import numpy as np
 
 from histosurv.errors import HistosurvError, SlideError
 from histosurv.models.card import INT8, TRANSFORMER_WINDOW_PX, Card, read_card
-from histosurv.models.device import PRECISION, Device
+from histosurv.models.device import PRECISION, Device, cuda_problem
 
 if TYPE_CHECKING:
     import onnxruntime
@@ -134,12 +134,8 @@ def _int8(folder: Path) -> Forward:
 
 
 def require_device(device: Device) -> None:
-    import torch
-
-    if device == "cuda" and not torch.cuda.is_available():
-        raise HistosurvError(
-            "This project runs on CUDA, but this job has no GPU. Give it one, or set `device: cpu`."
-        )
+    if device == "cuda" and (problem := cuda_problem()):
+        raise HistosurvError(f"This project runs on CUDA. {problem} To use the CPU, set `device: cpu`.")
 
 
 def _torch(folder: Path, card: Card, device: Device, precision: Precision) -> Forward:

@@ -1,8 +1,11 @@
 """A user's own patch network, as an ONNX file or a `torch.export` archive, run as it was supplied."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +14,10 @@ from histosurv.models.card import Card
 from histosurv.models.device import Device
 from histosurv.models.engine import Model, batch_size, open_session
 
+if TYPE_CHECKING:
+    import onnx
+
+_AS_SUPPLIED = "as-saved"
 _ONNX_TYPES = {"float": "float32", "double": "float64"}
 
 
@@ -24,8 +31,7 @@ class Supplied:
     """The largest batch that it takes, where that is not fixed."""
 
 
-def weight_files(path: Path) -> list[Path]:
-    """The files beside an ONNX graph in which it keeps weights."""
+def _onnx_tensors(path: Path) -> list[onnx.TensorProto]:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -33,7 +39,26 @@ def weight_files(path: Path) -> list[Path]:
         graph = onnx.load(path, load_external_data=False).graph
     except DecodeError:
         raise HistosurvError(f"{path} is not an ONNX file, or is damaged.") from None
-    tensors = [*graph.initializer, *(setting.t for node in graph.node for setting in node.attribute)]
+    return [*graph.initializer, *(setting.t for node in graph.node for setting in node.attribute)]
+
+
+def supplied_precision(path: Path) -> str:
+    """Of an ONNX file, the type of most of its weights."""
+    if path.suffix != ".onnx":
+        return _AS_SUPPLIED
+    from onnx.helper import tensor_dtype_to_np_dtype
+
+    counts = Counter[str]()
+    for tensor in _onnx_tensors(path):
+        # Shapes and axes are int64.
+        if tensor.data_type and (name := tensor_dtype_to_np_dtype(tensor.data_type).name) != "int64":
+            counts[name] += prod(tensor.dims)
+    return max(counts, key=counts.__getitem__, default=_AS_SUPPLIED)
+
+
+def weight_files(path: Path) -> list[Path]:
+    """The files beside an ONNX graph in which it keeps weights."""
+    tensors = _onnx_tensors(path)
     names = sorted({one.value for tensor in tensors for one in tensor.external_data if one.key == "location"})
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in names):
         raise HistosurvError(f"{path} keeps weights outside its folder. Export it again, into that folder.")

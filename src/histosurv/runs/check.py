@@ -94,10 +94,8 @@ def check_slides(inputs: Inputs, problems: Problems) -> list[str]:
                 raise SlideError(f"Slide `{slide.slide_id}` would fail: {error}") from None
     if unknown := set(inputs.config.qc.trust_stain) - {slide.slide_id for slide in inputs.slides}:
         problems.add(f"qc.trust_stain: no slide is called {', '.join(sorted(unknown))}.")
-    patients = len(inputs.patients)
-    return [
-        f"{len(inputs.slides)} slides of {patients} patients; the networks will run on {inputs.device}."
-    ] + [
+    patients, device = len(inputs.patients), inputs.describe_device()
+    return [f"{len(inputs.slides)} slides of {patients} patients; the networks will run on {device}."] + [
         f"The weights of the model `{cards[key].name if key in cards else key}` are for non-commercial use "
         f"only ({model.description.licence})."
         for key, model in inputs.models.items()

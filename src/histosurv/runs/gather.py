@@ -152,8 +152,8 @@ def _settle_device(root: Path, config: Config, on_slurm: bool) -> Device:
     for record in (DEVICE_FILE, "provenance/provenance.json"):
         with suppress(FileNotFoundError, ValueError):
             match json.loads((root / "results" / record).read_bytes()):
-                case {"device": "cpu" | "cuda" as device}:
-                    return device
+                case {"device": str(used)} if "cpu" in used or "cuda" in used:
+                    return "cuda" if "cuda" in used else "cpu"
     if on_slurm:
         # The node that submits has no GPU, whatever the cluster has.
         resources = subprocess.run(

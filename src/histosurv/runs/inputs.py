@@ -55,6 +55,10 @@ class ModelInput(Section):
     """None for a model that the run trains."""
     training: Training | None = None
 
+    def runs_on(self, device: Device) -> Device:
+        """ONNX Runtime is installed for the CPU alone, so a supplied ONNX file runs there in any project."""
+        return "cpu" if (self.description.architecture.file or "").endswith(".onnx") else device
+
     def content(self) -> str:
         return self.hash or hash_model(self.folder)
 
@@ -85,6 +89,10 @@ class Inputs(Section):
     @property
     def trained(self) -> list[str]:
         return [key for key, model in self.models.items() if model.training]
+
+    def describe_device(self) -> str:
+        apart = [f"`{key}`" for key, one in self.models.items() if one.runs_on(self.device) != self.device]
+        return f"{self.device}; cpu for the ONNX file of {', '.join(apart)}" if apart else self.device
 
     def labelled_slides(self, key: str) -> list[SlideInput]:
         """Those whose `training_labels` teach the model: the slides of the stains that it serves."""

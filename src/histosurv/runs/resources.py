@@ -1,4 +1,4 @@
-"""Memory and time for each job, from the size of its work. Each retry gets twice as much."""
+"""Memory, time and GPUs for each job, from the size of its work. Each retry gets twice as much."""
 
 from math import ceil
 
@@ -10,6 +10,17 @@ def _megabytes(plan: Plan, stage: str, number: int) -> list[float]:
     return [
         plan.inputs.slides[index].megabytes for index in (plan.shards[number] if stage == "infer" else slides)
     ]
+
+
+def gpus(plan: Plan, stage: str) -> int:
+    inputs = plan.inputs
+    if inputs.device != "cuda":
+        return 0
+    if stage == "infer":
+        return int(any(model.runs_on("cuda") == "cuda" for model in inputs.models.values()))
+    if stage == "signature":  # a frozen one may hold a fine-tuned network too
+        return int(bool(inputs.signature_recipe or inputs.config.survival.frozen_model))
+    return int(stage == "train")
 
 
 def memory_mb(plan: Plan, stage: str, number: int, attempt: int, threads: int) -> int:

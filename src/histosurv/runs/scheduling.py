@@ -1,6 +1,7 @@
 """The Snakefile's side of a run: which receipts are wanted, what each job asks for, and the start and end."""
 
 import json
+import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -14,9 +15,11 @@ from filelock import FileLock, Timeout
 from histosurv.config import read_config
 from histosurv.cores import usable_cores
 from histosurv.errors import HistosurvError
+from histosurv.models.device import visible_gpus
 from histosurv.plan import Plan, plan
 from histosurv.runs import resources
 from histosurv.runs.check import check_models, check_outcomes, check_scores
+from histosurv.runs.conda import lend_package
 from histosurv.runs.gather import DEVICE_FILE, gather
 from histosurv.runs.order import jobs_before
 from histosurv.runs.progress import watch
@@ -25,6 +28,7 @@ from histosurv.runs.summary import describe_failed_jobs, describe_project
 from histosurv.tables.problems import Problems
 
 _UNREACHED_JOBS_A_SECOND = 100
+_MODULES = "modules"
 
 
 def receipt(stage: str, number: int | str = "{number}", run: str = "{run}") -> str:
@@ -60,8 +64,10 @@ def _plain_errors() -> Iterator[None]:
 class Schedule:
     """Planning writes nothing, so a dry run is harmless. `start` takes the lock and freezes the plan."""
 
-    def __init__(self, root: Path, overrides: dict[str, Any], is_main_process: bool) -> None:
-        self.root = root
+    def __init__(
+        self, root: Path, overrides: dict[str, Any], is_main_process: bool, in_conda: bool = False
+    ) -> None:
+        self.root, self.in_conda = root, in_conda
         self.run = Run(self.root, new_run_name())
         self.lock = FileLock(self.root / STATE / "lock", thread_local=False)
         self.stop = threading.Event()
@@ -85,6 +91,8 @@ class Schedule:
             problems.raise_any()
         if not wanted.report:
             print("\n".join(["Nothing to do.", *describe_project(inputs)]))
+        elif self.in_conda:
+            print("The jobs will run in a conda environment. Making it, once, takes minutes.", flush=True)
         return wanted
 
     def plan_of(self, wildcards: Any) -> Plan:
@@ -118,22 +126,46 @@ class Schedule:
             self.plan_of(wildcards), stage, int(wildcards.number), attempt, threads
         )
 
-    def gpus(self, wildcards: Any) -> int:
-        return int(self.plan_of(wildcards).inputs.device == "cuda")
+    def gpus(self, stage: str) -> Callable[[Any], int]:
+        return lambda wildcards: resources.gpus(self.plan_of(wildcards), stage)
 
-    def signature_gpus(self, wildcards: Any) -> int:
-        """A frozen signature may hold a fine-tuned network too."""
-        inputs = self.plan_of(wildcards).inputs
-        return self.gpus(wildcards) if inputs.signature_recipe or inputs.config.survival.frozen_model else 0
+    def threads(self, stage: str, most: int, cores: int | None) -> Callable[[Any], int]:
+        """Jobs on this machine's GPUs share its cores, so that each card has a job."""
+
+        def share(wildcards: Any) -> int:
+            wanted = self.plan_of(wildcards)
+            if not (self.is_main_process and cores and resources.gpus(wanted, stage)):
+                return most
+            at_once = min(len(visible_gpus()), _gpu_jobs(wanted)[stage]) or 1
+            return max(min(cores // at_once, most), 1)
+
+        return share
+
+    def command(self, script: Path) -> Callable[[Any], str]:
+        """What starts a job, quoted for the shell."""
+
+        def quoted(wildcards: Any) -> str:
+            if self.in_conda:
+                python = f'PYTHONPATH={STATE}/runs/{wildcards.run}/{_MODULES} "$CONDA_PREFIX/bin/python"'
+            else:
+                python = shlex.quote(sys.executable)
+            return f"{python} {shlex.quote(str(script))}"
+
+        return quoted
 
     def tile_threads(self, wildcards: Any) -> int:
         """A core for each slide is the most efficient, as long as there are slides for all cores."""
         return min(max(usable_cores() // len(self.plan_of(wildcards).tile), 1), 8)
 
-    def start(self) -> None:
+    def start(self, jobs_run_here: bool = False) -> None:
         if not self.plan.report:
             return
         with _plain_errors():
+            # Better now than after hours of tiling. A conda environment has a PyTorch of its own.
+            if jobs_run_here and not self.in_conda and any(_gpu_jobs(self.plan).values()):
+                from histosurv.models.engine import require_device
+
+                require_device("cuda")
             try:
                 self.lock.acquire(blocking=False)
             except Timeout:
@@ -143,11 +175,13 @@ class Schedule:
                 raise HistosurvError("Jobs of an earlier run finished while this one was planned. Run again.")
             _fetch_weights(self.plan)
             self.run.freeze(self.plan)
+            if self.in_conda:
+                lend_package(self.run.folder / _MODULES)
             device = self.plan.inputs.device
             write_whole(self.plan.inputs.results / DEVICE_FILE, json.dumps({"format": 1, "device": device}))
         print(
             f"Of {len(self.plan.inputs.slides)} slides: {len(self.plan.tile)} to tile, "
-            f"{sum(map(len, self.plan.shards))} for the networks ({device}), "
+            f"{sum(map(len, self.plan.shards))} for the networks ({self.plan.inputs.describe_device()}), "
             f"{len(self.plan.measure)} to measure.",
             flush=True,
         )
@@ -168,6 +202,12 @@ class Schedule:
             print("\n".join([*describe_failed_jobs(self.run), advice]), file=sys.stderr)
         elif unfinished:
             sys.exit("Some slides are unfinished. Run again to retry them, or set their `include` to no.")
+
+
+def _gpu_jobs(wanted: Plan) -> dict[str, int]:
+    """How many jobs of each stage need a GPU."""
+    jobs = {"infer": len(wanted.shards), "train": len(wanted.train), "signature": len(wanted.signature)}
+    return {stage: number * resources.gpus(wanted, stage) for stage, number in jobs.items()}
 
 
 def _fetch_weights(wanted: Plan) -> None:

@@ -66,7 +66,7 @@ def describe_failed_jobs(run: Run) -> list[str]:
                 else f"the {stage} job"
             )
             said = log.read_text(errors="replace").strip()
-            cause = said.partition("Error: ")[2] if said.startswith("Error: ") else said.rpartition("\n")[2]
+            cause = f"\n{said}".partition("\nError: ")[2] or said.rpartition("\n")[2]
             lines.append(
                 f"Stopped: {what}: {cause or 'it was killed, or could not write its log'} (see {log})"
             )

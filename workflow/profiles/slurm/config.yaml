@@ -5,8 +5,6 @@ jobs: 200
 latency-wait: 60
 keep-going: true
 scheduler: greedy
-# This one works with and without Slurm's accounting.
-slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
 # Lets `device: auto` ask the cluster for GPUs, rather than the node that submits.
 config:
@@ -22,4 +20,8 @@ set-threads:
 #   slurm_partition: cpu
 # set-resources:
 #   infer:
+#     slurm_partition: gpu
+#   train:
+#     slurm_partition: gpu
+#   signature:
 #     slurm_partition: gpu

@@ -33,16 +33,11 @@ def methods(cohort: CohortFiles) -> list[str]:
     return [
         f"Fine-tuning the {key} model for this cohort made it less accurate on held-out labels, so "
         f"“{card['name']}” was used as it is."
-        if _went_back(card, cohort)
+        if card.get("kept_start")
         else f"The {key} model was {'fine-tuned' if card['recipe']['start'] else 'trained'} for this cohort "
         f"in up to {card['recipe']['steps']} steps, without its outcomes."
         for key, card in _trained(cohort).items()
     ]
-
-
-def _went_back(card: dict[str, Any], cohort: CohortFiles) -> bool:
-    record = card["recipe"]["start"] and read_json(cohort.folder / card["folder"] / "adaptation.json")
-    return bool(record) and record.get("used") == "start"
 
 
 def _choice(record: dict[str, Any], folder: str) -> Text:
@@ -73,7 +68,7 @@ def _blocks(name: str, card: dict[str, Any], cohort: CohortFiles, figures: Figur
         for number, (dataset, compared) in enumerate(record["datasets"].items(), 1):
             yield from _comparison(f"{name}-{number}", record["start"], dataset, compared)
         yield _choice(record, card["folder"])
-        if record["refitted"] and record.get("used") != "start":
+        if record["refitted"] and not card.get("kept_start"):
             yield Text(
                 "The model that was used was then fine-tuned in the same way on all the patients' labels."
             )

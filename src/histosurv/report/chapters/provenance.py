@@ -35,7 +35,7 @@ def licence_sentence(models: Mapping[str, Any]) -> str:
 
 def chapter(provenance: Mapping[str, Any]) -> Section:
     files = sum(len(parts) for parts in provenance["slides"].values())
-    ran = f"ran the networks on {provenance['device']}, by default in {provenance['precision']} precision"
+    ran = f"ran the networks on {provenance['device']}, in {provenance['precision']} precision"
     run = (
         f"histosurv {provenance['histosurv']} {ran if provenance['models'] else 'ran no network'}. "
         "provenance/provenance.json, among the results, holds all of "
@@ -52,12 +52,13 @@ def chapter(provenance: Mapping[str, Any]) -> Section:
 
 
 def _card(role: str, card: Mapping[str, Any], stains: list[str], number: int) -> Section:
+    ran = card.get("ran")
     sources = "; ".join(f"{data['name']} ({data['credit']}; {data['licence']})" for data in card["data"])
     blocks: list[Block] = [
         Bullets(
             [
                 ("Network:", f"{card['architecture']}, for {card['task']} at {card['mpp']} µm per pixel."),
-                *([("Precision on a CPU:", "float32")] if card.get("precision") == "float32" else []),
+                *([("Ran on:", "{device}, in {precision} precision".format(**ran))] if ran else []),
                 ("Stains:", listing(map(stain_name, stains), 99) or "none"),
                 *_roles(card),
                 ("Learned from:", sources or "not stated"),
@@ -84,7 +85,8 @@ def _accuracy(name: str, card: Mapping[str, Any]) -> Iterator[Block]:
     if overall := [metric for metric in metrics if metric not in by_class]:
         columns = [accuracies(dataset, map(figures.get, overall)) for dataset, figures in measured.items()]
         caption = "Accuracy on test data, as the card states it."
-        caption += " It was not measured on this cohort's slides." * ("folder" not in card)
+        if "folder" not in card or card.get("kept_start"):
+            caption += " It was not measured on this cohort's slides."
         yield table(name, caption, [words("Metric", overall), *columns])
     for number, (dataset, figures) in enumerate(measured.items(), 1):
         if by_class & figures.keys():

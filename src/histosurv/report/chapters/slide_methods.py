@@ -54,10 +54,11 @@ def _networks(cohort: CohortFiles, kind: str, *roles: str) -> str:
 
 
 def _tils(cohort: CohortFiles) -> Iterator[str]:
-    til = cohort.provenance["config"]["til"]
+    til, models = cohort.provenance["config"]["til"], cohort.provenance["models"]
+    ran = [card.get("ran", cohort.provenance) for card in models.values() if card["task"] != "patches"]
     yield (
         f"Tumour regions and nuclei were found by {_networks(cohort, 'til', 'tissue', 'cells')}, in "
-        f"{cohort.provenance['precision']} precision."
+        f"{listing(dict.fromkeys(one['precision'] for one in ran))} precision."
     )
     if speck := til["min_tumor_mm2"]:
         yield f"Pieces of predicted tumour smaller than {speck:g} mm² counted as neither tumour nor stroma."

@@ -1,0 +1,51 @@
+# What the rules run in under `--sdm conda`: the libraries of pyproject.toml and its extras, but for Snakemake.
+# histosurv's own code comes from the installation that starts the run.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.14
+  - pip
+  - pip:
+      - dask[distributed]>=2027.1
+      - filelock>=4.7
+      - google-crc32c>=1.9
+      - huggingface-hub>=2.9
+      - imagecodecs>=2027.1
+      - jinja2>=3.1
+      - lifelines>=0.30
+      - matplotlib>=3.11
+      - numpy>=2.6
+      - onnx>=1.24
+      - onnxruntime>=1.32
+      - onnxscript>=0.7
+      - opencv-python-headless>=5.1
+      - openslide-bin>=4.0.1
+      - openslide-python>=1.4
+      - pandas>=3.1
+      - pillow>=13.1
+      - pyarrow>=27.0
+      - pydantic>=2.14
+      - pypdf>=7.5
+      - pydicom>=3.0
+      - python-calamine>=0.12
+      - pyyaml>=6.0
+      - reportlab>=5.2
+      - safetensors>=0.8
+      - scikit-learn>=1.9
+      - scikit-survival>=0.28
+      - scipy>=1.18
+      - shapely>=2.2
+      - simplejpeg>=1.9
+      - threadpoolctl>=3.8
+      - tifffile>=2027.1
+      - tiffslide>=4.0
+      - timm>=1.1
+      - torch>=2.16
+      - torchvision>=0.29
+      - tqdm>=4.70
+      - typer>=0.37
+      - zarr>=3.5
+      - lightly>=1.6
+      - segmentation-models-pytorch>=0.6
+      - transformers>=5.27
