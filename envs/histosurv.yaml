@@ -2,7 +2,6 @@
 name: histosurv
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.14
   - pip

@@ -2,7 +2,6 @@
 # histosurv's own code comes from the installation that starts the run.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.14
   - pip

@@ -102,7 +102,7 @@ def histosurv(*words, **options):
 def stored(root):
     """Every result folder's files, by their bytes."""
     results = root / "results"
-    folders = [done.parent for done in results.rglob("done.json") if ".partial" not in done.parts]
+    folders = [done.parent for done in results.rglob("done.json") if not {".partial", "kept"} & {*done.parts}]
     return {
         folder.relative_to(results).as_posix(): {
             path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,5 +1,7 @@
 """`init`, `check` and `status`, and what they say about mistakes."""
 
+import re
+import resource
 import shutil
 
 import huggingface_hub
@@ -69,6 +71,29 @@ def test_init_fills_in_plain_columns_and_overwrites_nothing(tmp_path):
     assert "No problems found" in say("check", tmp_path)
     with pytest.raises(HistosurvError, match="exists already"):
         say(*words)
+
+
+@pytest.mark.parametrize("room", [0, 500])
+@pytest.mark.parametrize("where", ["new/study", "."])
+def test_a_full_disk_at_init_leaves_nothing_behind(tmp_path, where, room):
+    """With 500 bytes for each file, the sheet fits and the config does not."""
+    add_slide(tmp_path / "in", "a", 0)
+    before, words = set(tmp_path.rglob("*")), ["init", tmp_path / where, "--slides", tmp_path / "in"]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(HistosurvError, match="cannot be written: File too large"):
+            say(*words)
+        with pytest.raises(HistosurvError, match="cannot be written: File too large"):
+            say("demo", tmp_path / "demo", "--patients", 1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert set(tmp_path.rglob("*")) == before
+    assert "1 slides" in say(*words)
+
+
+def test_version():
+    assert re.fullmatch(r"histosurv \d+\.\d+\.\d+\n", say("--version"))
 
 
 def test_init_leaves_the_choice_of_a_sheet_to_the_config(tmp_path):

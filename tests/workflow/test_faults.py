@@ -23,7 +23,8 @@ from projects import (
 
 
 def sabotaged(fault):
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent / "sabotage"), "SABOTAGE": fault}
+    modules = filter(None, [str(Path(__file__).parent / "sabotage"), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(modules), "SABOTAGE": fault}
     return {"env": environment, "start_new_session": True}
 
 
@@ -60,7 +61,7 @@ def assert_one_run_finishes(root, expected):
     finished = histosurv("run", root, **sabotaged(":offline"))
     assert finished.returncode == 0, finished.stderr
     assert stored(root) == expected
-    assert not [path for path in (root / "results" / ".partial").rglob("*") if path.is_file()]
+    assert not list((root / "results").rglob(".partial"))
     assert not (root / "network-was-used").exists()
 
 

@@ -1,25 +1,34 @@
 """Models that the config names by a recipe: trained by the run, once, and again only when they should be."""
 
 import json
+import os
+import shutil
 
 import numpy as np
 import pytest
-from patch_models import colour_model
+from patch_models import colour_dataset, colour_model
 from projects import configure, make_project, run_here, run_to_tables, set_row, slide_table, write_outline
 from slide_files import section, write_tiff
 
+from histosurv import bundled
 from histosurv.annotations.trace import trace
 from histosurv.commands.models import evaluate
 from histosurv.config import read_config
 from histosurv.errors import HistosurvError
 from histosurv.inference.predictions import read_regions
+from histosurv.models.card import read_card
 from histosurv.plan import plan
 from histosurv.runs.check import check_project
 from histosurv.runs.gather import gather
+from histosurv.runs.hashing import hash_value
+from histosurv.runs.inputs import hash_model
+from histosurv.runs.ledger import Verdict, content_hash
 from histosurv.runs.roles import chosen_models
 from histosurv.slides.store import Store, store_for
 from histosurv.slides.tiling import tile_slide
 from histosurv.tables.problems import Problems
+from histosurv.training import course
+from histosurv.training.adaptation import held_out_scores, keep_better, read_adaptation, write_adaptation
 
 
 def outline(path, regions):
@@ -74,6 +83,7 @@ def test_outlines_fine_tune_the_model_and_every_slide_is_scored_again(tmp_path):
     page = (root / "results/report/index.html").read_text()
     assert f"{compared['after']['dice_tumor']:.3f}" in page
     assert "non-commercial" in page
+    assert "so the fine-tuned model was used" in page
 
     assert not planned(root).report
     with pytest.raises(HistosurvError, match="learned from all the labels"):
@@ -82,6 +92,111 @@ def test_outlines_fine_tune_the_model_and_every_slide_is_scored_again(tmp_path):
     assert (planned(root).train, planned(root).shards) == ([], [])
     outline(root / "a.geojson", {"Tumor": drawn["a"].stroma})
     assert (planned(root).train, planned(root).shards, planned(root).tile) == ([0], [[0, 1, 2, 3]], [])
+
+
+def test_a_fine_tuned_model_that_is_worse_is_not_used(tmp_path):
+    """The outlines are right, and the learning rate wrecks the model."""
+    root = make_project(tmp_path, "abc")
+    run_to_tables(root)
+    before = slide_table(root)
+    for seed, name in enumerate("abc"):
+        drawn = section(448, 512, 1500 + 1000 * seed, seed)
+        outline(root / f"{name}.geojson", {"Tumor": drawn.tumor, "Stroma": drawn.stroma})
+        set_row(root, name, training_labels=f"{name}.geojson")
+    changes = {"steps": 3, "checks": 1, "crop_px": 64, "learning_rate": 0.05, "blend": 1, "refit": False}
+    configure(root, models={"tissue": {"recipe": "adapt-tissue", "set": changes}})
+
+    run_here(root)
+
+    model = root / "results/models/tissue"
+    record = read_adaptation(model)
+    assert record["scores"]["after"] < record["scores"]["before"]
+    assert slide_table(root).equals(before)
+    assert hash_model(model) == hash_model(bundled.MODELS / "tissue") != hash_model(model / "fine-tuned")
+    page = (root / "results/report/index.html").read_text()
+    assert "was used as it is, and the fine-tuned model was not" in page
+    assert "was fine-tuned for this cohort" not in page
+    assert "`tissue` did better" in course.describe_training(model)[-1]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "scores"),
+    [
+        ({"dice_tumor": 0.6, "dice_stroma": 0.8}, {"dice_tumor": 0.9, "dice_stroma": 0.7}, (0.7, 0.8)),
+        (
+            {"f1_any": 0.8, "count_ratio_lymphocyte": 1},
+            {"f1_any": 0.7, "count_ratio_lymphocyte": 9},
+            (0.8, 0.7),
+        ),
+        ({"marked_recall_tumor": 0.5}, {"marked_recall_tumor": 0.4, "marked_recall": 1}, (0.5, 0.4)),
+    ],
+)
+def test_models_are_compared_by_their_mean_over_classes(before, after, scores):
+    record = {
+        "datasets": {"labelled": {"before": before, "after": after}, "untested": {"before": {}, "after": {}}}
+    }
+    assert tuple(held_out_scores(record).values()) == scores
+
+
+def test_a_model_of_another_scale_never_stands_in(tmp_path):
+    start = bundled.MODELS / "cells"
+    write_adaptation(tmp_path, {"datasets": {"own": {"before": {"f1_any": 0.8}, "after": {"f1_any": 0.7}}}})
+    keep_better(tmp_path, start, read_card(start).model_copy(update={"mpp": 0.25}))
+    assert read_adaptation(tmp_path)["used"] == "fine-tuned"
+
+
+def as_release_0_2_wrote_it(model):
+    """With neither the hash of the data nor their path."""
+    done = json.loads((model / "done.json").read_text())
+    (model / "training-data.txt").unlink()
+    del done["files"]["training-data.txt"], done["parts"]["training data's path"], done["folder"]
+    done |= {"key": hash_value(done["parts"]), "content": content_hash(Verdict(), done["files"])}
+    (model / "done.json").write_text(json.dumps(done))
+
+
+@pytest.mark.parametrize("source", ["labels", "dataset"])
+def test_a_model_is_trained_again_only_when_its_pixels_or_labels_change(tmp_path, monkeypatch, source):
+    root, trainings = make_project(tmp_path / "project", "a"), []
+
+    def pretend_to_train(recipe, datasets, out, *_, **__):
+        trainings.append(out)
+        shutil.copytree(bundled.MODELS / "tissue", out, dirs_exist_ok=True)
+
+    def trained_after(root):
+        def stop(stage):
+            if stage != "train":
+                raise InterruptedError
+
+        with pytest.raises(InterruptedError):
+            run_here(root, stop)
+        assert not planned(root).train
+        return len(trainings)
+
+    monkeypatch.setattr(course, "run_course", pretend_to_train)
+    choice, image = {"recipe": "adapt-tissue"}, "scans/a.tif"
+    if source == "labels":
+        drawn = section(448, 512, 1500, 0)
+        outline(root / "a.geojson", {"Tumor": drawn.tumor, "Stroma": drawn.stroma})
+        set_row(root, "a", training_labels="a.geojson")
+    else:
+        choice, image = choice | {"data": "colours"}, "colours/train-red-0.png"
+        colour_dataset(root / "colours")
+    configure(root, models={"tissue": choice})
+    assert trained_after(root) == 1
+
+    as_release_0_2_wrote_it(root / "results/models/tissue")
+    assert trained_after(root) == 1
+    os.utime(root / image, (1e9, 1e9))
+    assert trained_after(root) == 1
+    root = shutil.copytree(root, tmp_path / "copy", copy_function=shutil.copy)
+    assert trained_after(root) == 1
+    assert hash_model(root / "results/models/tissue") == hash_model(bundled.MODELS / "tissue")
+
+    if source == "labels":
+        write_tiff(root / image, drawn.pixels[::-1].copy())
+    else:
+        shutil.copy(root / "colours/train-red-1.png", root / image)
+    assert trained_after(root) == 2
 
 
 def test_marked_cells_fine_tune_the_cell_model(tmp_path):
