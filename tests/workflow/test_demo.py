@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 import zipfile
+from importlib.metadata import version
+from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from projects import HISTOSURV, configure, histosurv, run_here, set_row, slide_table, stored
+from projects import HISTOSURV, configure, histosurv, make_project, run_here, set_row, slide_table, stored
 from slide_files import write_tiff
 
 from histosurv import bundled
@@ -17,6 +20,7 @@ from histosurv.demo.cohort import write_demo
 from histosurv.demo.microarray import draw_microarray
 from histosurv.errors import HistosurvError
 from histosurv.runs.check import check_project
+from histosurv.runs.scheduling import Schedule
 
 
 def test_the_demo_runs_from_a_wheel_and_finds_what_was_drawn(tmp_path):
@@ -32,6 +36,7 @@ def test_the_demo_runs_from_a_wheel_and_finds_what_was_drawn(tmp_path):
         [sys.executable, "-c", "from histosurv.bundled import ROOT; print(ROOT)"], **elsewhere
     )
     assert str(tmp_path) in where.decode()
+    assert (Path(where.decode().strip()) / "envs" / "jobs.yaml").is_file()
 
     finished = histosurv("demo", "demo", **elsewhere)
 
@@ -87,6 +92,24 @@ def test_plain_snakemake_runs_in_a_clone(tmp_path):
     assert "Nothing to do" in histosurv("run", tmp_path).stdout
 
 
+def test_jobs_under_conda_get_this_histosurv_and_none_of_its_neighbours(tmp_path):
+    """A Python without site-packages stands in for the conda environment's."""
+    python = tmp_path / "conda env" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    python.chmod(0o755)
+    (tmp_path / "my job.py").write_text(
+        "from importlib import metadata, util\nfrom histosurv.bundled import ROOT\n"
+        "print(ROOT, metadata.version('histosurv'), util.find_spec('numpy'))"
+    )
+    schedule = Schedule(make_project(tmp_path, "a"), {}, True, in_conda=True)
+    schedule.start()
+    command = schedule.command(tmp_path / "my job.py")(SimpleNamespace(run=schedule.run.name))
+    said = subprocess.check_output(command, shell=True, cwd=tmp_path, env={"CONDA_PREFIX": python.parents[1]})
+    schedule.finish(succeeded=True)
+    assert said.decode() == f"{bundled.ROOT} {version('histosurv')} None\n"
+
+
 def slurm(*command):
     return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
 
@@ -122,7 +145,9 @@ def test_on_slurm_with_a_cancelled_job_the_results_are_the_local_ones(tmp_path):
     local = shutil.copytree(project, tmp_path / "local" / project.name)
     assert {"train", "dearray", "signature"} <= set(run_here(local))
 
-    with subprocess.Popen([*HISTOSURV, "run", project, "--profile", "slurm"]) as running:
+    # With more threads than the local run's one, training adds up its sums in another order.
+    threads = ["--set-threads", "tile=2", "infer=4", "measure=4", "signature=4", "train=1"]
+    with subprocess.Popen([*HISTOSURV, "run", project, "--profile", "slurm", *threads]) as running:
         cancelled = None
         while running.poll() is None and not cancelled:
             time.sleep(0.2)

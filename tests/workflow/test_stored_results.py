@@ -229,6 +229,7 @@ def test_a_project_of_release_0_2_opens_and_loses_nothing(project):
     set_row(project, "b", include="no")
     predicted = stored(project)["predictions/a/cells"]
 
+    assert "made by an earlier release" in status(project)
     assert "results/tiles/b" in listed(project, "No longer part of the project")
     assert Run.last_unfinished(inputs_of(project)) == {}
     check_project(project, print)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from importlib import import_module
 
 _ALLOCATIONS_A_COLLECTION = 20_000
@@ -10,7 +11,13 @@ _ALLOCATIONS_A_COLLECTION = 20_000
 def collect_less() -> None:
     """Searching the imported modules for garbage, as they load and at exit, was a quarter of a start."""
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    # Triton, which torch's optimisers load, would print pages about its uncollected objects.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def start(module: str, function: str | None = None) -> None:

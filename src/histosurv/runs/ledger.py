@@ -109,6 +109,8 @@ class Ledger:
         stored = self.stored(step)
         if stored is None:
             return "not made yet"
+        if stored.folder is None:
+            return "made by an earlier release of histosurv"
         parts = self.parts(step)
         if changed := [
             name for name, value in (parts or _own_parts(step)).items() if stored.parts.get(name) != value
