@@ -6,6 +6,7 @@ dependencies:
   - python=3.14
   - pip
   - pip:
+      - chardet>=7.9
       - dask[distributed]>=2027.1
       - filelock>=4.7
       - google-crc32c>=1.9

@@ -22,6 +22,8 @@ from projects import (
 from slide_files import section, write_scn, write_tiff
 
 from histosurv.jobs import measure
+from histosurv.jobs.entry import Job
+from histosurv.runs.scheduling import Schedule
 
 OFFSET = (3000, 5000)
 
@@ -184,4 +186,19 @@ def test_an_existing_dask_scheduler_gives_the_same_measures(tmp_path):
         configure(root, dask_scheduler=cluster.scheduler_address)
         run_here(root)
         assert cluster.scheduler.n_tasks == 2
+    assert stored(root) == before
+
+
+def test_local_processes_give_the_same_measures(tmp_path, monkeypatch):
+    root = make_project(tmp_path, "ab")
+    run_to_tables(root)
+    before = stored(root)
+    shutil.rmtree(root / "results" / "slides")
+    monkeypatch.setattr(measure, "_SLIDES_A_PROCESS", 1)
+    # Only a process of its own still has this function.
+    monkeypatch.setattr(measure, "measure_slide", None)
+    schedule = Schedule(root, {}, True)
+    schedule.start()
+    measure.measure(Job(schedule.run, 0, threads=2))
+    schedule.finish(succeeded=True)
     assert stored(root) == before
