@@ -12,9 +12,9 @@ import tifffile
 from measuring import HISTOSURV, measure
 
 
-def restained(pixels: np.ndarray, haematoxylin: float, eosin: float) -> np.ndarray:
+def restained(pixels: np.ndarray, haematoxylin: float, eosin: float, rest: float = 1) -> np.ndarray:
     stains = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.21, -0.05, 0.59]]).T
-    mixing = stains @ np.diag([haematoxylin, eosin, 1]) @ np.linalg.inv(stains)
+    mixing = stains @ np.diag([haematoxylin, eosin, rest]) @ np.linalg.inv(stains)
     density = cv2.transform(-np.log((pixels + np.float32(1)) / 256), mixing)
     return np.clip(256 * np.exp(-density) - 0.5, 0, 255).astype(np.uint8)
 
@@ -30,6 +30,8 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "JPEG quality 70": np.copy,
     "haematoxylin +20%, eosin -20%": lambda pixels: restained(pixels, 1.2, 0.8),
     "haematoxylin -20%, eosin +20%": lambda pixels: restained(pixels, 0.8, 1.2),
+    "0.55 times the stain": lambda pixels: restained(pixels, 0.55, 0.55, 0.55),
+    "1.4 times the stain": lambda pixels: restained(pixels, 1.4, 1.4, 1.4),
     "0.25 µm per pixel": scaled(2),
     "1.0 µm per pixel": scaled(0.5),
 }

@@ -4,8 +4,8 @@ model:
   classes: [lymphocyte, tumor, stromal]
   mpp: 0.5
   max_mpp: 1.4
-  halo_px: 48
-  architecture: {encoder: slim, stages: 3, blocks: 2, width: 64, stride: 2}
+  halo_px: 32
+  architecture: {encoder: resnet18, stages: 3, blocks: 1, width: 64, stride: 2}
   licence: CC BY-NC-SA 4.0
   commercial_use: false
 labels:
@@ -49,18 +49,11 @@ scale_jitter: 0.35
 mix: 0.15
 colour_transfer: 0.3
 stain_jitter: 1.2
-steps: 20000
-batch: 32
-crop_px: 192
-learning_rate: 0.003
-head_factor: 1
-teacher_weight: 0.6
-tutor:
-  model: {halo_px: 32, architecture: {encoder: vit_small_patch14_dinov2, blocks: null, width: 128}}
-  pretrained: lvd142m
-  pretrained_credit: {name: DINOv2-small, credit: Oquab et al. 2023, licence: Apache-2.0}
-  steps: 3000
-  batch: 24
-  crop_px: 256
-  learning_rate: 0.00008
-  head_factor: 15
+pretrained: tv_in1k
+pretrained_credit: {name: resnet18.tv_in1k, credit: torchvision (ImageNet-1k), licence: BSD-3-Clause}
+frozen: [encoder.conv1]
+steps: 12000
+batch: 10
+crop_px: 160
+learning_rate: 0.0007
+head_factor: 3

@@ -25,9 +25,7 @@ sources:
   bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0}
   ebhi: {share: 0.06, credit: EBHI-Seg 2022, licence: CC BY 4.0}
   lc25000-lung: {share: 0.06, credit: Borkowski et al. 2019, licence: non-commercial research}
-frozen: []
-steps: 8000
-batch: 96
+steps: 5000
 colour_transfer: 0.3
 stain_jitter: 1.2
 # The classes are drawn equally often, but tumour and stroma are most of a slide.

@@ -1,6 +1,8 @@
 # histosurv train tissue-open --out tissue-open --data brca-m2c bcss ebhi kather2016 oral-oscc
 extends: tissue
 model:
+  halo_px: 48
+  architecture: {blocks: 1}
   licence: CC BY 4.0
   commercial_use: true
 sources:
@@ -22,3 +24,4 @@ sources:
     rename: {normal: healthy_epithelium, oscc: carcinoma}
 even_labels: 0
 mix: 0.5
+steps: 3000

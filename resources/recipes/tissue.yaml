@@ -2,10 +2,10 @@
 model:
   task: regions
   classes: [tumor, stroma, necrosis, other]
-  mpp: 1.0
+  mpp: 1.25
   max_mpp: 2.0
-  halo_px: 96
-  architecture: {encoder: slim, stages: 4, channels: [32, 64, 128, 192], blocks: 3, width: 64, stride: 4}
+  halo_px: 64
+  architecture: {encoder: resnet18, stages: 3, width: 64, stride: 4}
   licence: CC BY-NC-SA 4.0
   commercial_use: false
 labels:
@@ -63,16 +63,11 @@ scale_jitter: 0.4
 mix: 0.35
 colour_transfer: 0.4
 stain_jitter: 1.2
-steps: 20000
-batch: 24
-crop_px: 256
-learning_rate: 0.003
-head_factor: 1
-teacher_weight: 0.5
-tutor:
-  model: {halo_px: 32, architecture: {encoder: vit_small_patch14_dinov2, stages: 3, channels: null, blocks: null, width: 128}}
-  pretrained: lvd142m
-  pretrained_credit: {name: DINOv2-small, credit: Oquab et al. 2023, licence: Apache-2.0}
-  steps: 3000
-  learning_rate: 0.00005
-  head_factor: 20
+pretrained: tv_in1k
+pretrained_credit: {name: resnet18.tv_in1k, credit: torchvision (ImageNet-1k), licence: BSD-3-Clause}
+frozen: [encoder.conv1]
+steps: 13000
+batch: 10
+crop_px: 160
+learning_rate: 0.0005
+head_factor: 4

@@ -192,6 +192,15 @@ def test_bad_maps_are_refused(tmp_path, text, message):
         read(tmp_path, text)
 
 
+def test_a_spreadsheets_error_or_rounded_id_never_pools_cores(tmp_path):
+    array = SlideRow("array", "", tmp_path / "a.svs", tma_map=tmp_path / "map.csv")
+    read(tmp_path, "p1,#N/A,#¡VALOR!\np2,#Н/Д,p1")
+    assert cohort_patients([array]) == ["p1", "p2"]
+    read(tmp_path, "p1,1.2E+11,p3\np2,1.2E+11,p1")
+    with pytest.raises(HistosurvError, match="a spreadsheet has rounded"):
+        cohort_patients([array])
+
+
 def test_a_cohorts_patients_come_from_the_sheet_and_the_maps(tmp_path):
     read(tmp_path, "p1,p2,liver\np2,p3,p1")
     array = SlideRow("array", "", tmp_path / "a.svs", tma_map=tmp_path / "map.csv")

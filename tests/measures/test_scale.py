@@ -1,5 +1,7 @@
 """The pathologists' scale, and its refit to a cohort's own readings."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,9 @@ from histosurv.measures import refit
 from histosurv.measures.agreement import write_agreement
 from histosurv.measures.field_settings import AgreementSettings
 from histosurv.measures.refit import read_refit, refit_scale, rescored
+from histosurv.measures.settings import TilSettings
 from histosurv.measures.til_scale import fit_constant, til_score
+from histosurv.models.card import find_model, read_card, write_card
 from histosurv.report.chapters import agreement as report
 from histosurv.report.cohort_files import CohortFiles
 from histosurv.runs.scheduling import Schedule
@@ -35,6 +39,17 @@ def test_the_fit_is_least_squares():
         curve_fit(til_score, DENSITY, readings, 3000)[0][0], rel=0.006
     )
     assert fit_constant(DENSITY, np.zeros(24)) is None
+
+
+@pytest.mark.parametrize(
+    ("on_card", "in_config", "expected"),
+    [(1234, {}, 1234), (1234, {"scale_per_mm2": 900}, 900), (None, {}, TilSettings().scale_per_mm2)],
+)
+def test_the_constant_is_the_configs_or_else_the_cell_models(tmp_path, on_card, in_config, expected):
+    mine = shutil.copytree(find_model("cells"), tmp_path / "mine")
+    write_card(mine, read_card(mine).model_copy(update={"til_scale_per_mm2": on_card}))
+    configure(make_project(tmp_path, "a"), models={"cells": "mine"}, til={"margin_um": 200} | in_config)
+    assert Schedule(tmp_path, {}, True).plan.inputs.config.til.scale_per_mm2 == expected
 
 
 def test_no_reading_of_a_patient_reaches_their_own_held_out_scores():

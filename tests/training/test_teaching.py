@@ -15,6 +15,7 @@ from torch.nn.functional import avg_pool2d
 from histosurv.errors import HistosurvError
 from histosurv.models.card import find_model, read_card
 from histosurv.models.engine import load_model
+from histosurv.models.network import build_network
 from histosurv.training.augment import match_colours, stain_augment
 from histosurv.training.cell_task import CellTask
 from histosurv.training.dataset import read_dataset
@@ -57,7 +58,7 @@ def test_a_teacher_settles_a_partial_label_among_the_classes_that_it_allows():
 
 
 def test_a_partial_label_costs_nothing_among_its_classes(drawn):
-    dataset, recipe = read_dataset(drawn), read_recipe("cells", {"tutor": None})
+    dataset, recipe = read_dataset(drawn), read_recipe("cells")
     task, example = CellTask(recipe, None), dataset.splits["train"][0]
     image = task.prepare(replace(example, points=example.points.assign(**{"class": "not_tumor"})), dataset)
     labels = torch.tensor(image.labels[None])
@@ -73,7 +74,7 @@ def test_a_partial_label_costs_nothing_among_its_classes(drawn):
 
 
 def test_an_unmarked_nucleus_is_not_taught_as_absent(drawn):
-    dataset, task = read_dataset(drawn), CellTask(read_recipe("cells", {"tutor": None}), None)
+    dataset, task = read_dataset(drawn), CellTask(read_recipe("cells"), None)
     example = dataset.splits["train"][0]
     marked, unmarked = example.points.iloc[:1], example.points.iloc[-1]
     labels = torch.tensor(task.prepare(replace(example, points=marked, complete=False), dataset).labels[None])
@@ -127,3 +128,11 @@ def test_a_crop_takes_on_anothers_hue_and_keeps_its_structure():
         other[..., 0].mean() - other[..., 2].mean(), abs=2
     )
     assert np.corrcoef(matched.sum(axis=2).ravel(), pixels.sum(axis=2).ravel())[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("name", ["cells-distilled", "tissue-distilled"])
+def test_a_transformer_tutor_answers_on_its_students_grid(name):
+    student = read_recipe(name, {"tutor": {"model": {"architecture": {"encoder": "vit_tiny_patch16_224"}}}})
+    pixels, stride = torch.zeros((1, 64, 96, 3), dtype=torch.uint8), student.model.architecture.stride
+    for model in (student.model, student.for_tutor().model):
+        assert build_network(model).eval()(pixels).shape == (1, model.channels, 64 // stride, 96 // stride)

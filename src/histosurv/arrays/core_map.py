@@ -20,6 +20,7 @@ from histosurv.arrays.headings import letters, ordinal, split_grid, without_deci
 from histosurv.errors import HistosurvError
 from histosurv.tables.header import SEARCHED_ROWS, Row
 from histosurv.tables.limits import check_limit
+from histosurv.tables.missing import is_spreadsheet_error
 from histosurv.tables.names import fold
 from histosurv.tables.problems import quote
 from histosurv.tables.read import read_rows
@@ -29,7 +30,7 @@ _BLANK = re.compile(r"[-–—./_ ]*|[(\[]?(blank|empty|gap|spacer?|no core|leer
 # belongs to no patient and is no evidence against any orientation.
 _CONTROL = re.compile(
     r"(.*[\W_])?(controls?|ctrl|ctl|kontrolle|marker|orientation)([\W\d_].*)?|x+|\?+|na|n/a|nan|none"
-    rf"|#(n/a|nv|ref!|value!|div/0!|name\?)|missing|lost|{NO_PATIENT}"
+    rf"|missing|lost|{NO_PATIENT}"
     r"|(normal )?(liver|tonsil|placenta|kidney|spleen|appendix|muscle|testis|lymph node|brain|skin|lung"
     r"|colon|pancreas|thyroid|prostate|heart|breast|stomach|leber|tonsille|plazenta|niere|milz)"
 )
@@ -113,7 +114,7 @@ def _is_blank(cell: str) -> bool:
 
 
 def _is_control(cell: str) -> bool:
-    return bool(_CONTROL.fullmatch(fold(cell)))
+    return bool(_CONTROL.fullmatch(fold(cell))) or is_spreadsheet_error(cell)
 
 
 def _assemble(

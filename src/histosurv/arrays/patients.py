@@ -5,6 +5,7 @@ from functools import cache
 
 from histosurv.arrays.core_map import read_map
 from histosurv.cohort_sheet.row import SlideRow
+from histosurv.tables.missing import why_no_id
 from histosurv.tables.names import fold
 from histosurv.tables.problems import Problems, quote
 
@@ -19,6 +20,8 @@ def cohort_patients(rows: Sequence[SlideRow]) -> list[str]:
             core_map = row.tma_map and read_once(row.tma_map, row.tma_sheet)
             ids = core_map.positions["patient_id"] if core_map else [row.patient_id]
             for patient in filter(None, ids):
+                if fold(patient) not in first and (why := why_no_id(patient)):
+                    problems.add(f"{source} names the patient {quote(patient)}, which is {why}. Give the id.")
                 spelling, where = first.setdefault(fold(patient), (patient, source))
                 if spelling != patient:
                     problems.add(

@@ -32,7 +32,8 @@ class TilSettings(Section):
     lymphocyte_um2: float = Field(default=64, gt=0)
     """The area that each lymphocyte stands for in `til_area_percent`."""
     scale_per_mm2: float = Field(default=5000, gt=0)
-    """The constant of the curve from lymphocytes per mm² to `til_score`. Higher gives lower scores."""
+    """The constant of the curve from lymphocytes per mm² to `til_score`. Higher gives lower scores. If
+    unset, the cell model's own; this default serves a model that has none."""
     score_frozen: bool = False
     """Whether frozen sections get TIL measures. No shipped model learned from one."""
 

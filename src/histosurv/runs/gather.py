@@ -71,9 +71,10 @@ def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = Fals
     for link in (root / "results", *(root / "results").glob("*")):
         if link.is_symlink() and not link.exists():
             problems.add(f"{link} is a link to {link.readlink()}, which is not there. Mount it, or make it.")
+    cells = chosen.get("HE", {}).get("cells")
     inputs = Inputs(
         root=root,
-        config=config,
+        config=_on_scale_of(models.get(cells[0]), config) if cells else config,
         device=_settle_device(root, config, on_slurm),
         slides=list(_slides(rows, root, problems)),
         patients=_patients(rows, set(hashes), problems),
@@ -92,6 +93,14 @@ def gather(root: Path, config: Config, problems: Problems, on_slurm: bool = Fals
                 "some slides in the sheet's `training_labels` column. (`annotations` say what is scored.)"
             )
     return inputs
+
+
+def _on_scale_of(cell_model: ModelInput | None, config: Config) -> Config:
+    """Cell models count unequally, so each has its own constant, unless the config sets one."""
+    constant = cell_model and cell_model.description.til_scale_per_mm2
+    if not constant or "scale_per_mm2" in config.til.model_fields_set:
+        return config
+    return config.model_copy(update={"til": config.til.model_copy(update={"scale_per_mm2": constant})})
 
 
 def _slides(rows: list[SlideRow], root: Path, problems: Problems) -> Iterator[SlideInput]:

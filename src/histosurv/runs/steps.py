@@ -13,7 +13,7 @@ from histosurv.slides.scale import wants_finer
 # Raise a stage's number with any change that alters its results, and they are made again.
 VERSIONS = {
     "tile": 3,
-    "train": 2,
+    "train": 3,
     "dearray": 2,
     "infer": 4,
     "measure": 4,
