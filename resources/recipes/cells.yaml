@@ -1,4 +1,4 @@
-# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 ebhi bcss
+# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 ebhi breakhis-benign bcss
 model:
   task: cells
   classes: [lymphocyte, tumor, stromal]
@@ -17,13 +17,15 @@ labels:
   debris: [stromal, tumor]
   necrosis: [stromal, tumor]
   stroma: [lymphocyte, stromal]
-  infiltrate: [lymphocyte, stromal]
+  infiltrate: [lymphocyte]
+  cellular_stroma: [lymphocyte, stromal]
   fibromuscular: [lymphocyte, stromal]
   muscle: [lymphocyte, stromal]
   fat: [lymphocyte, stromal]
   blood: [lymphocyte, stromal]
   adipose: [lymphocyte, stromal]
   gland: [tumor, stromal]
+  benign: [tumor, stromal]
   mucosa: []
   complex_stroma: []
   acellular: []
@@ -39,13 +41,15 @@ sources:
     rename: {epithelial: not_lymphocyte}
     unmarked_nuclei: true
     validation: [TCGA-73-4662, TCGA-G9-6356]
-  ocelot-cells: {share: 0.26, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
-  ocelot: {share: 0.1, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: unlabelled}}
+  ocelot-cells: {share: 0.22, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
+  ocelot: {share: 0.14, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: unlabelled}}
   kather2016: {share: 0.04, credit: Kather et al. 2016, licence: CC BY, rename: {tumor: unlabelled}}
   ebhi: {share: 0.04, credit: EBHI-Seg 2022, licence: CC BY 4.0, rename: {tumor: gland, other: gland}}
+  breakhis-benign: {share: 0.06, credit: Spanhol et al. 2016, licence: non-commercial research}
   bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0, rename: {tumor: unlabelled}}
 # Fixation shrinks cells more in some laboratories, so size alone must not make a lymphocyte.
 scale_jitter: 0.35
+aim_at: [infiltrate]
 mix: 0.15
 colour_transfer: 0.3
 stain_jitter: 1.2

@@ -11,6 +11,7 @@ labels:
   squamous_carcinoma: [tumor]
   # Model-labelled.
   infiltrate: [lymphocytes]
+  cellular_stroma: [stroma]
   necrosis: [debris]
   gland: [mucosa]
   muscle: [stroma]

@@ -13,15 +13,15 @@ sources:
     share: 0.18
     credit: Kather et al. 2016
     licence: CC BY
-    rename: {stroma: fibromuscular, mucosa: healthy_epithelium}
+    rename: {stroma: fibromuscular, mucosa: benign}
     leave_out: {debris: [slide07, slide08]}
   oral-oscc:
-    share: 0.1
+    share: 0.05
     credit: Rahman et al. 2020
     licence: CC BY 4.0
-    images: "*400x*"
+    images: "Normal_400x*"
     mpp: 1.3
-    rename: {normal: healthy_epithelium, oscc: carcinoma}
+    rename: {normal: benign}
 even_labels: 0
 mix: 0.5
 steps: 3000

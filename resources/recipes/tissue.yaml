@@ -10,12 +10,11 @@ model:
   commercial_use: false
 labels:
   # Of whole images.
-  benign: [stroma, other]
+  benign: [other, stroma]
   carcinoma: [tumor, stroma]
   complex_stroma: [stroma, tumor]
   lymphocytes: [stroma]
   debris: [other, necrosis]
-  healthy_epithelium: [other, stroma]
   adipose: [other]
   background: [other]
   # Of points.
@@ -23,6 +22,7 @@ labels:
   stromal: [stroma]
   # Model-labelled.
   infiltrate: [stroma]
+  cellular_stroma: [stroma]
   fibromuscular: [stroma, other]
   gland: [other]
   muscle: [other]
@@ -33,7 +33,7 @@ labels:
 likeliest_weight: 0.06
 glass_class: other
 sources:
-  ocelot: {share: 0.46, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
+  ocelot: {share: 0.55, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
   brca-m2c: {share: 0.2, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
   bcss: {share: 0.05, credit: Amgad et al. 2019, licence: CC0}
   ebhi: {share: 0.06, credit: EBHI-Seg 2022, licence: CC BY 4.0}
@@ -42,7 +42,7 @@ sources:
     credit: Kather et al. 2016
     licence: CC BY
     # Its stroma holds smooth muscle, and the debris of two slides is loose collagen.
-    rename: {stroma: fibromuscular, mucosa: healthy_epithelium}
+    rename: {stroma: fibromuscular, mucosa: benign}
     leave_out: {debris: [slide07, slide08]}
   panda: {share: 0.08, credit: "Bulten et al. 2022, tiles by M. Damian", licence: CC BY-NC-SA 4.0}
   breakhis-benign: {share: 0.05, credit: Spanhol et al. 2016, licence: non-commercial research}
@@ -50,15 +50,17 @@ sources:
     share: 0.04
     credit: Borkowski et al. 2019
     licence: non-commercial research
-    rename: {benign: healthy_epithelium, adenocarcinoma: carcinoma, squamous_carcinoma: carcinoma}
+    rename: {adenocarcinoma: carcinoma, squamous_carcinoma: carcinoma}
   oral-oscc:
-    share: 0.04
+    share: 0.025
     credit: Rahman et al. 2020
     licence: CC BY 4.0
-    images: "*400x*"
+    # Its carcinomas are full of inflamed stroma, which would be learned as tumour.
+    images: "Normal_400x*"
     mpp: 1.3
-    rename: {normal: healthy_epithelium, oscc: carcinoma}
-even_labels: 0.15
+    rename: {normal: benign}
+aim_at: [infiltrate, cellular_stroma]
+even_labels: 0.1
 scale_jitter: 0.4
 mix: 0.35
 colour_transfer: 0.4

@@ -5,6 +5,8 @@ import pytest
 
 from histosurv import bundled
 from histosurv.errors import HistosurvError
+from histosurv.training.batches import Batches
+from histosurv.training.crops import draw_place
 from histosurv.training.dataset import read_dataset
 from histosurv.training.recipe import read_recipe
 from histosurv.training.sources import as_learned
@@ -62,3 +64,17 @@ def test_no_test_image_is_model_labelled(public, name):
         labelled = set(stored) - {"labels"}
     assert labelled
     assert labelled <= set(names(dataset.splits["train"] + dataset.splits["validation"]))
+
+
+def test_half_of_the_crops_centre_on_a_label_that_is_aimed_at(drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr(bundled, "LABELS", tmp_path)
+    corner = np.zeros((4, 4), np.uint8)
+    corner[0, 3] = 1
+    np.savez(tmp_path / drawn.name, labels=["stroma", "necrosis"], **{"1": corner})
+    recipe = read_recipe("tissue", {"sources": {drawn.name: {"model_labels": True}}, "aim_at": ["necrosis"]})
+    (images,) = Batches(recipe, [as_learned(recipe, read_dataset(drawn))]).images
+    rng = np.random.default_rng(0)
+    aimed = [(image, xy) for image, xy in (draw_place(images, rng) for _ in range(400)) if xy is not None]
+    assert len(aimed) == pytest.approx(200, abs=30)
+    side = len(images[1].pixels)
+    assert all(image is images[1] and x >= 0.74 * side and y <= 0.26 * side for image, (x, y) in aimed)

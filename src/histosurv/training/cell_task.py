@@ -10,9 +10,9 @@ from torch.nn import functional
 from histosurv.errors import HistosurvError
 from histosurv.models.networks.base import Network
 from histosurv.models.resample import resample
-from histosurv.training.crops import FULL, Labelled, as_bytes, crop_planes
+from histosurv.training.crops import FULL, Labelled, as_bytes, crop_planes, draw_place
 from histosurv.training.dataset import UNLABELLED, Dataset, Example
-from histosurv.training.label_planes import allowed_classes, area_planes
+from histosurv.training.label_planes import allowed_classes, area_planes, with_aims
 from histosurv.training.recipe import Recipe
 from histosurv.training.teacher import Teacher, settle_labels
 
@@ -39,6 +39,9 @@ class CellTask:
         self.weights = torch.tensor([recipe.class_weights.get(name, 1.0) for name in recipe.model.classes])
 
     def prepare(self, example: Example, dataset: Dataset) -> Labelled:
+        return with_aims(self.recipe, example, dataset, self._with_planes(example, dataset))
+
+    def _with_planes(self, example: Example, dataset: Dataset) -> Labelled:
         original = example.read_pixels()
         pixels = resample(original, example.mpp / self.recipe.model.mpp)
         shape = (len(pixels) // self.stride, pixels.shape[1] // self.stride)
@@ -78,7 +81,7 @@ class CellTask:
         return known.astype(np.float32), peaks[..., None], allowed[nearest] & (known > 0)
 
     def crop(self, images: list[Labelled], rng: np.random.Generator) -> Labelled:
-        return crop_planes(lambda: (images[rng.integers(len(images))], None), self.recipe, rng)
+        return crop_planes(lambda: draw_place(images, rng), self.recipe, rng)
 
     def loss(self, network: Network, pixels: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         logits, planes = network(pixels).float().permute(0, 2, 3, 1), labels / FULL

@@ -21,6 +21,22 @@ class Labelled:
     labels: np.ndarray
 
 
+@dataclass(frozen=True)
+class Aimed(Labelled):
+    aims: np.ndarray
+    """x and y of the places that have one of the recipe's `aim_at` labels."""
+
+
+def draw_place(images: list[Labelled], rng: np.random.Generator) -> tuple[Labelled, np.ndarray | None]:
+    """An image and, half of the time where any image has aims, one of those."""
+    aimed = [image for image in images if isinstance(image, Aimed)]
+    if not aimed or rng.random() < 0.5:
+        return images[rng.integers(len(images))], None
+    chances = np.sqrt([len(image.aims) for image in aimed])
+    image = aimed[rng.choice(len(aimed), p=chances / chances.sum())]
+    return image, rng.choice(image.aims)
+
+
 def as_bytes(planes: np.ndarray) -> np.ndarray:
     return np.rint(planes * FULL).astype(np.uint8)
 

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from histosurv.errors import HistosurvError
-from histosurv.training.crops import FULL
+from histosurv.training.crops import FULL, Aimed, Labelled
 from histosurv.training.dataset import UNLABELLED, Dataset, Example
 from histosurv.training.recipe import Recipe
+
+_AIM_STEP_PX = 8
 
 
 def allowed_classes(recipe: Recipe, labels: Iterable[str]) -> np.ndarray:
@@ -42,3 +44,13 @@ def area_planes(
         raise HistosurvError(f"{example.mask} has the value {min(unknown)}, which classes.csv lacks.")
     present = (labels[value] if count else UNLABELLED for value, count in enumerate(counts))
     return allowed_classes(recipe, present)[centres]
+
+
+def with_aims(recipe: Recipe, example: Example, dataset: Dataset, image: Labelled) -> Labelled:
+    values = [value for value, label in dataset.mask_labels.items() if label in recipe.aim_at]
+    if not values or not example.mask:
+        return image
+    mask = example.read_mask()
+    places = np.argwhere(np.isin(mask[::_AIM_STEP_PX, ::_AIM_STEP_PX], values))[:, ::-1]
+    aims = places * _AIM_STEP_PX * len(image.pixels) / len(mask)
+    return Aimed(image.pixels, image.labels, aims) if len(aims) else image

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 from histosurv.errors import HistosurvError
 from histosurv.models.networks.base import Network
 from histosurv.models.resample import resample
-from histosurv.training.crops import FULL, Labelled, as_bytes, crop_planes
+from histosurv.training.crops import FULL, Labelled, as_bytes, crop_planes, draw_place
 from histosurv.training.dataset import Dataset, Example
-from histosurv.training.label_planes import allowed_classes, area_planes
+from histosurv.training.label_planes import allowed_classes, area_planes, with_aims
 from histosurv.training.recipe import Recipe
 from histosurv.training.teacher import Teacher, settle_labels
 
@@ -44,7 +44,7 @@ class RegionTask:
         if self.teacher:
             logits = self.teacher.map_logits(pixels)
             planes = as_bytes(settle_labels(logits, planes > 0, self.recipe.teacher_weight))
-        return Labelled(pixels, planes)
+        return with_aims(self.recipe, example, dataset, Labelled(pixels, planes))
 
     def _spread_points(self, example: Example, shape: tuple[int, ...]) -> np.ndarray:
         """Tissue takes the classes on which the nearest three nuclei agree. Far from any, it is no tumour."""
@@ -82,7 +82,7 @@ class RegionTask:
         self, images: list[Labelled], rng: np.random.Generator
     ) -> tuple[Labelled, np.ndarray | None]:
         if rng.random() >= self.recipe.even_labels:
-            return images[rng.integers(len(images))], None
+            return draw_place(images, rng)
         if id(images) not in self._areas:
             self._areas[id(images)] = np.array([_likeliest(one.labels).sum(axis=(0, 1)) for one in images])
         areas = np.sqrt(self._areas[id(images)])
