@@ -91,7 +91,7 @@ class Recipe(Optimiser):
     even_labels: float = Field(default=0, ge=0, le=1)
     """For region models: the share of crops that are centred on each class equally often, however rare."""
     aim_at: list[str] = []
-    """For region and cell models: rare and hard labels of masks, on which half of their dataset's crops centre."""
+    """For region and cell models: labels of masks on which half of their dataset's crops are centred."""
     blend: float = Field(default=1.0, gt=0, le=1)
     """How far the final weights lie from `start` toward the trained ones. Below 1, it forgets less."""
     refit: bool = False
