@@ -42,11 +42,11 @@ sources:
     unmarked_nuclei: true
     validation: [TCGA-73-4662, TCGA-G9-6356]
   ocelot-cells: {share: 0.22, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true}
-  ocelot: {share: 0.14, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: unlabelled}}
+  ocelot: {share: 0.18, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: not_lymphocyte}}
   kather2016: {share: 0.04, credit: Kather et al. 2016, licence: CC BY, rename: {tumor: unlabelled}}
   ebhi: {share: 0.04, credit: EBHI-Seg 2022, licence: CC BY 4.0, rename: {tumor: gland, other: gland}}
   breakhis-benign: {share: 0.06, credit: Spanhol et al. 2016, licence: non-commercial research}
-  bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0, rename: {tumor: unlabelled}}
+  bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0, rename: {tumor: not_lymphocyte}}
 # Fixation shrinks cells more in some laboratories, so size alone must not make a lymphocyte.
 scale_jitter: 0.35
 aim_at: [infiltrate]
