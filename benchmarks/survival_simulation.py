@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from histosurv.survival.cut_points import search_cuts
 from histosurv.survival.development import Development
 from histosurv.survival.folds import make_folds
-from histosurv.survival.kaplan_meier import log_rank
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.metrics import concordance
 from histosurv.survival.outcomes import Outcomes
 from histosurv.survival.performance import harrell_c

@@ -18,8 +18,9 @@ from sksurv.linear_model.coxph import BreslowEstimator
 
 from histosurv.survival import calibration, cox, metrics
 from histosurv.survival.cut_points import median_cut, search_cuts
-from histosurv.survival.kaplan_meier import censoring_weights, kaplan_meier, log_rank, median_years
+from histosurv.survival.kaplan_meier import censoring_weights, kaplan_meier, median_years
 from histosurv.survival.lasso import correlated, search_lasso, z_scores
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.outcomes import Declined, Outcomes
 from histosurv.survival.reported_cox import NOT_CONVERGED, ReportedCox
 from histosurv.survival.settings import SurvivalSettings
@@ -27,8 +28,12 @@ from histosurv.survival.settings import SurvivalSettings
 PRECISE = {"precision": 1e-12, "r_precision": 1e-14}
 
 
-def outcomes_of(table):
-    return Outcomes(table["time"].to_numpy(float), table["event"].to_numpy(bool))
+def outcomes_of(table, strata=None):
+    return Outcomes(
+        table["time"].to_numpy(float),
+        table["event"].to_numpy(bool),
+        table[strata].to_numpy() if strata else None,
+    )
 
 
 def exponential(n, seed, effect=0.7):
@@ -51,8 +56,7 @@ def rossi(quiet_lifelines):
 @pytest.mark.parametrize("strata", [None, "wexp"])
 def test_cox_equals_lifelines_with_many_ties(rossi, strata):
     expected = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=PRECISE).summary
-    groups = rossi[strata].to_numpy() if strata else None
-    fit = cox.fit_cox(rossi[expected.index].to_numpy(float), outcomes_of(rossi), groups)
+    fit = cox.fit_cox(rossi[expected.index].to_numpy(float), outcomes_of(rossi, strata))
     found = pd.DataFrame([fit.effect(column) for column in range(len(expected))])
     np.testing.assert_allclose(found[["coef", "se", "p"]], expected[["coef", "se(coef)", "p"]], atol=1e-5)
 
@@ -68,7 +72,7 @@ def test_breslow_equals_scikit_survival(gbsg2):
 def test_reported_models_are_those_of_plain_lifelines_whatever_a_columns_origin(rossi, strata):
     plain = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=PRECISE)
     x = rossi[plain.params_.index].to_numpy(float) + 20_000
-    model = ReportedCox(x, outcomes_of(rossi), rossi[strata].to_numpy() if strata else None)
+    model = ReportedCox(x, outcomes_of(rossi, strata))
     np.testing.assert_allclose(model.fit.coef, plain.params_, atol=1e-5)
     np.testing.assert_allclose(model.fit.covariance, plain.variance_matrix_, atol=1e-6)
     curve = KaplanMeierFitter().fit(rossi["time"], rossi["event"])

@@ -44,7 +44,7 @@ def test_a_site_effect_shows_in_the_baseline_and_not_in_the_model(run, simulate)
     table = simulate(240).assign(site=np.arange(240) % 4)
     table["time"] /= 3.0 ** table["site"]
     analysis = run(table.assign(f_0=table["f_0"] + 3 * table["site"]), markers="f_0", site="site")
-    assert analysis.c("signature", "apparent")["value"] > 0.65
+    assert analysis.c("signature", "apparent")["value"] == pytest.approx(0.5, abs=0.07)
     assert analysis.c("site_only")["value"] > 0.65
     assert analysis.c("signature")["value"] == pytest.approx(0.5, abs=0.07)
 

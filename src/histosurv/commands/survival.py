@@ -61,7 +61,9 @@ def survival(
     features: Annotated[
         list[str] | None, _columns("Columns or patterns for the Lasso signature only.")
     ] = None,
-    strata: Annotated[list[str] | None, _columns("Columns that stratify the Cox tables.")] = None,
+    strata: Annotated[
+        list[str] | None, _columns("Columns within whose levels patients are compared.")
+    ] = None,
     subgroups: Annotated[
         list[str] | None, _columns("Columns within whose levels to test the markers.")
     ] = None,

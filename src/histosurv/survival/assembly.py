@@ -24,6 +24,7 @@ from histosurv.survival.roles import (
     with_markers,
 )
 from histosurv.survival.settings import SurvivalSettings
+from histosurv.survival.strata import stratum_codes
 from histosurv.survival.study import Study
 from histosurv.survival.terms import has_levels
 from histosurv.survival.wording import listed
@@ -90,9 +91,11 @@ def assemble(
     measured = list(dict.fromkeys([*measured, *learned_names]))
     offered = column_names(clinical, root)
     empty = [] if measures is None or keep_unscored else measures.columns[measures.isna().all()].tolist()
+    if frozen := frozen_for(clinical, settings, root, endpoint):
+        strata = list(dict.fromkeys([*settings.strata, *frozen.pipeline.strata]))
+        settings = settings.model_copy(update={"strata": strata})
     settings = with_features(settings, measured)
     settings = with_markers(settings, offered if measures is None else measured, empty, results)
-    frozen = frozen_for(clinical, settings, root, endpoint)
     read = read_named(clinical, settings, root, measured, offered, results)
     results.notes += read.notes
     follow_up, table = read.endpoints[endpoint], read.variables
@@ -127,7 +130,7 @@ def assemble(
     if not keep_unscored:
         scores = [name for name in dict.fromkeys([*candidates, *needed]) if name in measured]
         ids = keep(has_score(table.loc[ids], scores), NO_SCORE)
-    for name in filter(None, [settings.site, settings.split_column]):
+    for name in filter(None, [*settings.stratified_by(), settings.split_column]):
         ids = keep(table.loc[ids, name].notna().to_numpy(), f"no value for {name}")
     table = table.loc[ids]
     for name in [name for name in table if has_levels(table[name])]:
@@ -137,13 +140,18 @@ def assemble(
         inputs = frozen.read_inputs(clinical, root, [name for name in needed if name not in measured]).loc[
             ids
         ]
-        inputs = frozen.conform(inputs.join(table[[name for name in needed if name in measured]]))
+        shared = [*(name for name in needed if name in measured), *frozen.pipeline.strata]
+        inputs = frozen.conform(inputs.join(table[shared]))
     outcomes = follow_up.outcomes.loc[ids]
     return Study(
         endpoint=endpoint,
         settings=settings,
         table=table,
-        outcomes=Outcomes(outcomes["time_days"].to_numpy(float), outcomes["event"].to_numpy(bool)),
+        outcomes=Outcomes(
+            outcomes["time_days"].to_numpy(float),
+            outcomes["event"].to_numpy(bool),
+            stratum_codes(table, settings.stratified_by()),
+        ),
         **roles,
         log2_offsets=log2_offsets_of(table[candidates], settings, results),
         measured=measured,

@@ -56,7 +56,7 @@ def calibration_slope(folds: Sequence[Scored], outcomes: Outcomes) -> dict[str, 
         rows = np.concatenate([fold.rows for fold in repeat])
         risk = np.concatenate([fold.risk for fold in repeat])
         strata = np.repeat(np.arange(len(repeat)), [len(fold.rows) for fold in repeat])
-        fit = fit_cox(risk[:, None], outcomes[rows], strata)
+        fit = fit_cox(risk[:, None], outcomes[rows].within(strata))
         if not fit.problems:
             slopes.append(fit.coef[0])
             variances.append(fit.covariance[0, 0])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from histosurv.survival.outcomes import Z95, Outcomes
+from histosurv.survival.outcomes import Z95, Outcomes, step_at
 
 CONSTANT = "it does not vary among these patients"
 DUPLICATE = "it repeats what the terms before it say"
@@ -49,10 +49,10 @@ class _RiskSets:
 
 
 class _Likelihood:
-    def __init__(self, x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None) -> None:
-        strata = np.zeros(len(x)) if strata is None else strata
-        members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata[outcomes.event])]
-        self.strata = [_RiskSets(x, outcomes, rows) for rows in members]
+    def __init__(self, x: np.ndarray, outcomes: Outcomes) -> None:
+        self.strata = [
+            _RiskSets(x, outcomes, rows) for rows in outcomes.strata() if outcomes.event[rows].any()
+        ]
 
     def __call__(self, beta: np.ndarray, ridge: float = 0.0) -> tuple[float, np.ndarray, np.ndarray]:
         loglik, score, information = -ridge * beta @ beta / 2, -ridge * beta, ridge * np.eye(len(beta))
@@ -134,16 +134,16 @@ def _maximise(likelihood: _Likelihood, size: int, ridge: float) -> tuple[np.ndar
     return beta, None
 
 
-def fit_cox(x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None = None, ridge: float = 0) -> CoxFit:
+def fit_cox(x: np.ndarray, outcomes: Outcomes, ridge: float = 0) -> CoxFit:
     """Fit, naming instead of failing on constant, duplicate and separating columns."""
     z, scale = _standardise(x)
     size = x.shape[1]
-    likelihood = _Likelihood(z, outcomes, strata)
+    likelihood = _Likelihood(z, outcomes)
     at_zero = likelihood(np.zeros(size))[2]
     problems = _redundant(at_zero)
     kept = np.array([column for column in range(size) if column not in problems], dtype=int)
     if problems:
-        likelihood = _Likelihood(z[:, kept], outcomes, strata)
+        likelihood = _Likelihood(z[:, kept], outcomes)
     beta, spread = _maximise(likelihood, len(kept), ridge)
     coef, covariance = np.zeros(size), np.full((size, size), np.nan)
     coef[kept] = beta
@@ -173,6 +173,15 @@ def log_risk_set_sums(risk: np.ndarray, outcomes: Outcomes, times: np.ndarray) -
 
 
 def breslow(risk: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
-    """The event times, and the cumulative hazard at each for a risk of zero."""
+    """The event times, and the cumulative hazard at each for a risk of zero, over all strata together."""
     times, events = np.unique(outcomes.time[outcomes.event], return_counts=True)
     return times, np.cumsum(events * np.exp(-log_risk_set_sums(risk, outcomes, times)))
+
+
+def expected_events(outcomes: Outcomes, learned_from: np.ndarray) -> np.ndarray:
+    """Each patient's Nelson–Aalen hazard over their follow-up, from those of their stratum in the mask."""
+    expected = np.zeros(len(outcomes))
+    for rows in outcomes.strata():
+        known = outcomes[rows[learned_from[rows]]]
+        expected[rows] = step_at(*breslow(np.zeros(len(known)), known), outcomes.time[rows], 0.0)
+    return expected

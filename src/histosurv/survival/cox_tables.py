@@ -52,9 +52,8 @@ class Variable:
         return max(1, len(np.unique(self.values[rows])) - 1) if self.levels else 1
 
 
-def complete(variables: list[Variable], strata: np.ndarray | None = None) -> np.ndarray:
-    columns = [variable.values for variable in variables] + ([] if strata is None else [strata])
-    return np.isnan(np.array(columns)).sum(0) == 0
+def complete(variables: list[Variable]) -> np.ndarray:
+    return ~np.isnan([variable.values for variable in variables]).any(0)
 
 
 class TableFit:
@@ -67,11 +66,10 @@ class TableFit:
         self,
         variables: list[Variable],
         outcomes: Outcomes,
-        strata: np.ndarray | None,
         within: np.ndarray | bool = True,
         reported: bool = True,
     ) -> None:
-        rows = complete(variables, strata) & within
+        rows = complete(variables) & within
         self.variables, self.outcomes = variables, outcomes[rows]
         widths = [variable.width(rows) for variable in variables]
         try:
@@ -85,9 +83,8 @@ class TableFit:
         self.x, self.labels = np.hstack(matrices), [label for some in labels for label in some]
         starts = np.cumsum([0, *widths])
         self.columns = {v: [*range(starts[at], starts[at + 1])] for at, v in enumerate(variables)}
-        strata = None if strata is None else strata[rows]
-        self._model = ReportedCox(self.x, self.outcomes, strata) if reported else None
-        self.fit = self._model.fit if self._model else fit_cox(self.x, self.outcomes, strata)
+        self._model = ReportedCox(self.x, self.outcomes) if reported else None
+        self.fit = self._model.fit if self._model else fit_cox(self.x, self.outcomes)
 
     def rows(self, variable: Variable) -> list[Row]:
         return [self.labels[c] | self.outcomes.counts() | self.fit.effect(c) for c in self.columns[variable]]
@@ -117,7 +114,6 @@ def add_cox(
     shown: list[Variable],
     others: list[Variable],
     outcomes: Outcomes,
-    strata: np.ndarray | None,
     results: Results,
     cut: float | None = None,
     reported: bool = True,
@@ -126,7 +122,7 @@ def add_cox(
     subject = f"{model} Cox model" + ("" if model == "multivariable" else f" of `{shown[0].name}`")
     with results.attempt(subject):
         # Listed last, a marker that repeats the covariates is the one that goes without an estimate.
-        fitted = TableFit([*others, *shown], outcomes, strata, reported=reported)
+        fitted = TableFit([*others, *shown], outcomes, reported=reported)
         warn_of_few_events(f"{model} Cox", fitted.outcomes.events, fitted.x.shape[1], results)
         rows = [row for variable in shown for row in fitted.rows(variable)]
         results.add("cox", rows, model=model, cut=cut)

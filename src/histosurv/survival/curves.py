@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from histosurv.survival.kaplan_meier import Curve, kaplan_meier, log_rank, median_years
+from histosurv.survival.kaplan_meier import Curve, kaplan_meier, median_years, risk_table
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.nomogram import round_ticks
 from histosurv.survival.outcomes import DAYS_PER_YEAR, Declined, Outcomes
 from histosurv.survival.results import Results, Row
+from histosurv.survival.strata import overlap_weights
 
 MOST_LINES = 12
 
@@ -17,10 +19,10 @@ def low_and_high(values: np.ndarray, cut: float) -> pd.Categorical:
     return pd.Categorical.from_codes(np.where(np.isnan(values), -1, values > cut), ["low", "high"])
 
 
-def _steps(outcomes: Outcomes, curve: Curve) -> pd.DataFrame:
+def _steps(outcomes: Outcomes, curve: Curve, weights: np.ndarray | None) -> pd.DataFrame:
     at = np.searchsorted(curve.times, outcomes.time)
     leaving, events = np.bincount(at), np.bincount(at, outcomes.event).astype(int)
-    at_risk = leaving[::-1].cumsum()[::-1]
+    at_risk, weighted = outcomes.at_risk(curve.times).astype(int), risk_table(outcomes, weights)
     return pd.DataFrame(
         {
             "time_years": np.r_[0, curve.times / DAYS_PER_YEAR],
@@ -30,7 +32,7 @@ def _steps(outcomes: Outcomes, curve: Curve) -> pd.DataFrame:
             "survival": np.r_[1, curve.survival],
             "low": np.r_[1, curve.low],
             "high": np.r_[1, curve.high],
-            "cumulative_hazard": np.r_[0, np.cumsum(events / at_risk)],
+            "cumulative_hazard": np.r_[0, np.cumsum(weighted.events / weighted.at_risk)],
         }
     )
 
@@ -52,21 +54,32 @@ class Curves:
                 test = log_rank(outcomes, groups.codes)
             except Declined as reason:
                 test = {"note": f"no test: {reason}"}
-        curve = f"c{len(self.results.rows['curves']) + 1}"
+        weights = None
+        if outcomes.stratum is not None and len(groups.categories) > 1:
+            weights = overlap_weights(groups.codes, outcomes.stratum)
+            if not weights.any():
+                self.results.decline(
+                    f"curves of `{labels['variable']}`", "no stratum holds all of the groups"
+                )
+                return
+        curve, drawn = f"c{len(self.results.rows['curves']) + 1}", np.ones(len(outcomes), dtype=bool)
+        if weights is not None:
+            drawn, labels = weights > 0, labels | {"stratified": 1}
         self.results.add("curves", [outcomes.counts() | test], curve=curve, **labels)
         for code, group in enumerate(groups.categories):
-            self._line(outcomes[groups.codes == code], curve=curve, group=group)
+            rows = drawn & (groups.codes == code)
+            self._line(outcomes[rows], None if weights is None else weights[rows], curve=curve, group=group)
 
-    def _line(self, outcomes: Outcomes, **labels: str) -> None:
-        curve = kaplan_meier(outcomes)
+    def _line(self, outcomes: Outcomes, weights: np.ndarray | None, **labels: str) -> None:
+        curve = kaplan_meier(outcomes, weights)
 
         def at_risk(years: float) -> Row:
-            return {"at_risk": int((outcomes.time >= years * DAYS_PER_YEAR - 1e-9).sum())}
+            return {"at_risk": int(outcomes.at_risk(np.array(years * DAYS_PER_YEAR - 1e-9)))}
 
         lines = {"median_years": curve.survival, "median_low": curve.low, "median_high": curve.high}
         medians = {name: median_years(curve.times, line) for name, line in lines.items()}
         horizons = [{"horizon_years": y} | at_risk(y) | curve.at(y * DAYS_PER_YEAR) for y in self.horizons]
         self.results.add("curve_groups", [outcomes.counts() | medians], **labels)
-        self.results.add("kaplan_meier", _steps(outcomes, curve), **labels)
+        self.results.add("kaplan_meier", _steps(outcomes, curve, weights), **labels)
         self.results.add("at_risk", [{"time_years": y} | at_risk(y) for y in self.ticks], **labels)
         self.results.add("survival_at", horizons, **labels)

@@ -52,45 +52,74 @@ def _candidates(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return cuts[allowed], below[allowed]
 
 
-def _standardised_sums(scores: np.ndarray) -> np.ndarray:
-    """|Sum of the first m scores| over its permutation SD, for m = 1 to n − 1, along the last axis."""
-    n = scores.shape[-1]
-    m = np.arange(1, n)
-    variance = m * (n - m) / (n * (n - 1)) * (scores.reshape(-1, n)[0] ** 2).sum()
-    return np.abs(scores.cumsum(-1)[..., :-1]) / np.sqrt(variance)
+class _Null:
+    """What permuting needs to know of a marker, given the scores and strata in the order of its values."""
+
+    def __init__(self, scores: np.ndarray, stratum: np.ndarray, below: np.ndarray) -> None:
+        # Where each patient's score is, once the scores lie stratum by stratum.
+        self.places, self.below = np.argsort(np.argsort(stratum, kind="stable")), below
+        variance = np.zeros(len(below))
+        for code in np.unique(stratum):
+            member = stratum == code
+            n, m = member.sum(), member.cumsum()[below - 1]
+            variance += m * (n - m) / max(n * (n - 1), 1) * (scores[member] ** 2).sum()
+        # A cut that only separates whole strata compares nobody.
+        self.sd = np.where(variance > 1e-12, np.sqrt(variance), np.inf)
 
 
-def _permuted_maxima(scores: np.ndarray, sizes: list[np.ndarray], permutations: int, seed: int) -> np.ndarray:
-    """For each set of group sizes, the best statistic of each permutation."""
+def _permuted_maxima(
+    blocks: list[np.ndarray], nulls: list[_Null], permutations: int, seed: int
+) -> np.ndarray:
+    """For each of `nulls`, the best statistic of each permutation of the scores within their strata."""
     random = np.random.default_rng(seed)
-    batch = max(1, CELLS_AT_ONCE // len(scores))
+    batch = max(1, CELLS_AT_ONCE // sum(map(len, blocks)))
     maxima = []
     for start in range(0, permutations, batch):
-        shuffled = random.permuted(np.tile(np.sort(scores), (min(batch, permutations - start), 1)), axis=1)
-        sums = np.ascontiguousarray(_standardised_sums(shuffled).T)
-        maxima.append([sums[below - 1].max(0) for below in sizes])
+        shape = (min(batch, permutations - start), 1)
+        shuffled = np.hstack([random.permuted(np.tile(np.sort(one), shape), axis=1) for one in blocks])
+        shuffled = np.ascontiguousarray(shuffled.T)
+        # Without strata, every marker has the same running sums.
+        shared = shuffled.cumsum(0) if len(blocks) == 1 else None
+        running = (shuffled[one.places].cumsum(0) if shared is None else shared for one in nulls)
+        pairs = zip(nulls, running, strict=True)
+        maxima.append([(np.abs(total[one.below - 1]) / one.sd[:, None]).max(0) for one, total in pairs])
     return np.concatenate(maxima, axis=1)
+
+
+def _search_alike(
+    markers: dict[str, np.ndarray], outcomes: Outcomes, permutations: int, seed: int
+) -> dict[str, CutSearch]:
+    """Markers that the same patients have. They share permutations."""
+    scores, stratum, strata = np.zeros(len(outcomes)), np.zeros(len(outcomes), dtype=int), outcomes.strata()
+    for code, rows in enumerate(strata):
+        scores[rows], stratum[rows] = log_rank_scores(outcomes[rows]), code
+    scans, nulls = {}, {}
+    for name, values in markers.items():
+        order, (cuts, below) = np.argsort(values, kind="stable"), _candidates(values)
+        null = _Null(scores[order], stratum[order], below)
+        if np.isfinite(null.sd).any():
+            key = null.places.tobytes() + below.tobytes()
+            nulls[key], scans[name] = null, (key, cuts, np.abs(scores[order].cumsum()[below - 1]) / null.sd)
+    if not scans:
+        return {}
+    found = _permuted_maxima([scores[rows] for rows in strata], [*nulls.values()], permutations, seed)
+    maxima, searches = dict(zip(nulls, found, strict=True)), {}
+    for name, (key, cuts, statistics) in scans.items():
+        p = (np.sum(maxima[key] >= statistics.max() - 1e-9) + 1) / (permutations + 1)
+        searches[name] = CutSearch(cuts, statistics, float(p), float(np.quantile(maxima[key], 0.95)))
+    return searches
 
 
 def search_cuts(
     markers: dict[str, np.ndarray], outcomes: Outcomes, permutations: int, seed: int
 ) -> dict[str, CutSearch]:
-    """The search for each marker that has a candidate cut. Those on like patients share permutations."""
+    """The search for each marker that has a candidate cut."""
     alike = defaultdict(list)
     for name, values in markers.items():
         alike[np.isnan(values).tobytes()].append(name)
     searches = {}
     for names in alike.values():
         rows = ~np.isnan(markers[names[0]])
-        scores = log_rank_scores(outcomes[rows])
-        candidates = {name: found for name in names if len((found := _candidates(markers[name][rows]))[0])}
-        if not candidates or np.ptp(scores) < 1e-12:
-            continue
-        sizes = {below.tobytes(): below for _, below in candidates.values()}
-        null = dict(zip(sizes, _permuted_maxima(scores, [*sizes.values()], permutations, seed), strict=True))
-        for name, (cuts, below) in candidates.items():
-            statistics = _standardised_sums(scores[np.argsort(markers[name][rows], kind="stable")])[below - 1]
-            maxima = null[below.tobytes()]
-            p = (np.sum(maxima >= statistics.max() - 1e-9) + 1) / (permutations + 1)
-            searches[name] = CutSearch(cuts, statistics, float(p), float(np.quantile(maxima, 0.95)))
+        known = {name: markers[name][rows] for name in names}
+        searches |= _search_alike(known, outcomes[rows], permutations, seed)
     return searches

@@ -1,6 +1,7 @@
 """Fits the prediction models, and judges the whole procedure on patients that it never saw."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from histosurv.survival.bag_of_words import find_blocks, twins
-from histosurv.survival.cox import breslow
+from histosurv.survival.cox import expected_events
 from histosurv.survival.curves import Curves
 from histosurv.survival.final_fit import add_coefficients, add_lasso, explain_fit, selected_terms
 from histosurv.survival.fitting import Fitted, Recipe, fit_pipeline
@@ -17,10 +18,11 @@ from histosurv.survival.frozen import FrozenModel, Reading
 from histosurv.survival.metrics import FEWEST_REPEATS, Scored, unsteadiness
 from histosurv.survival.model_files import add_model_files
 from histosurv.survival.origin import Origin, origin_of
-from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, require_events, step_at
+from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, require_events
 from histosurv.survival.performance import Judged, harrell_c, judge
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
+from histosurv.survival.strata import stratum_codes
 from histosurv.survival.study import Study
 from histosurv.survival.terms import LevelsTerm, Role
 from histosurv.survival.wording import cohort_name, listed
@@ -41,12 +43,13 @@ def _recipe(study: Study, results: Results) -> Recipe:
 
 def _site_baseline(study: Study, rows: np.ndarray, results: Results) -> None:
     """How well a site's observed over expected events predict, with patients and not sites held out."""
-    ids, outcomes = study.table.index[rows], study.outcomes[rows]
+    ids = study.table.index[rows]
+    outcomes = replace(study.outcomes[rows], stratum=stratum_codes(study.table[rows], study.settings.strata))
     sites = pd.factorize(study.table.loc[ids, study.settings.site])[0]
     scored = []
     for fold in cross_validation(ids, outcomes.event, None, study.settings).folds:
         train = ids.isin(fold.train)
-        expected = step_at(*breslow(np.zeros(train.sum()), outcomes[train]), outcomes.time, 0.0)
+        expected = expected_events(outcomes, train)
         ratio = (np.bincount(sites, outcomes.event & train) + 1) / (np.bincount(sites, expected * train) + 1)
         scored.append(Scored(fold.repeat, np.flatnonzero(~train), np.log(ratio[sites[~train]]), {}))
     if found := harrell_c(scored, outcomes):

@@ -68,7 +68,3 @@ def explain_fit(final: Fitted, recipe: Recipe, train: pd.DataFrame, results: Res
             f"For {count(missing.any(axis=1).sum(), 'patient')}, the prediction models fill gaps in "
             f"{listed(missing.columns[missing.any()].tolist())} with the training median or commonest level."
         )
-    if recipe.settings.strata:
-        results.notes.append(
-            "Strata apply to the Cox tables. The prediction models have one baseline hazard."
-        )

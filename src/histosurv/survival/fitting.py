@@ -11,8 +11,9 @@ from histosurv.survival.cox import CoxFit, breslow, fit_cox, fit_finite
 from histosurv.survival.cut_points import median_cut
 from histosurv.survival.lasso import LassoSearch, correlated, search_lasso
 from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, Outcomes, require_events
-from histosurv.survival.pipeline import ModelName, Pipeline, RiskModel, design, linear_predictor
+from histosurv.survival.pipeline import Baseline, ModelName, Pipeline, RiskModel, design, linear_predictor
 from histosurv.survival.settings import SurvivalSettings
+from histosurv.survival.strata import stratum_names
 from histosurv.survival.terms import NumberTerm, Role, Term, learn_term
 
 MOST_PLAIN_MARKERS = 3
@@ -110,19 +111,29 @@ def _covariates(table: pd.DataFrame, outcomes: Outcomes, recipe: Recipe, fitted:
     return terms
 
 
-def _risk_model(terms: list[Term], x: np.ndarray, coef: np.ndarray, outcomes: Outcomes) -> RiskModel:
+def _baseline(risk: np.ndarray, outcomes: Outcomes) -> Baseline:
+    times, hazard = breslow(risk, outcomes)
+    return Baseline(
+        times_days=times.tolist(), cumulative_hazard=hazard.tolist(), followed_days=outcomes.time.max()
+    )
+
+
+def _risk_model(
+    terms: list[Term], x: np.ndarray, coef: np.ndarray, outcomes: Outcomes, strata: np.ndarray
+) -> RiskModel:
+    """Sites share a baseline, since the model is meant for other sites. Named `strata` do not."""
     owners = _owners(terms)
     terms = [term.model_copy(update={"coef": coef[owners == at].tolist()}) for at, term in enumerate(terms)]
     predictor = linear_predictor(terms, x)
     risk = predictor - predictor.mean()
-    times, hazard = breslow(risk, outcomes)
     return RiskModel(
         terms=terms,
         centre=predictor.mean(),
         cut=median_cut(risk),
-        times_days=times.tolist(),
-        cumulative_hazard=hazard.tolist(),
-        followed_days=outcomes.time.max(),
+        strata={
+            one: _baseline(risk[strata == one], outcomes[strata == one]) for one in sorted({*strata} - {""})
+        },
+        **dict(_baseline(risk, outcomes)),
     )
 
 
@@ -133,7 +144,7 @@ def fit_pipeline(
     fitted = Fitted()
     models: dict[ModelName, RiskModel] = {}
     idf = learn_idf(table, recipe.word_blocks)
-    table = with_words(table, idf)
+    table, strata = with_words(table, idf), stratum_names(table, recipe.settings.strata)
 
     def fit(name: ModelName, terms: list[Term], signature: pd.Series | None = None) -> None:
         try:
@@ -146,7 +157,7 @@ def fit_pipeline(
             x = design(terms, table, signature)
             fitted.cox[name], separating = fit_finite(x, outcomes)
             fitted.separating[name] = [terms[owner].name for owner in np.unique(_owners(terms)[separating])]
-            models[name] = _risk_model(terms, x, fitted.cox[name].coef, outcomes)
+            models[name] = _risk_model(terms, x, fitted.cox[name].coef, outcomes, strata)
 
     scores = _candidates(table, recipe, fitted)
     if recipe.lasso and scores:
@@ -164,5 +175,5 @@ def fit_pipeline(
         fit("combined", [*(term for term in scores if term.name not in recipe.covariates), *covariates])
     used = {term.name for term in scores}
     idf = {block: weights for block, weights in idf.items() if used & set(twins(weights))}
-    fitted.pipeline = Pipeline(idf=idf, models=models)
+    fitted.pipeline = Pipeline(idf=idf, strata=recipe.settings.strata, models=models)
     return fitted

@@ -13,6 +13,7 @@ from histosurv.errors import HistosurvError
 from histosurv.settings import Section, explain
 from histosurv.survival.origin import differences
 from histosurv.survival.pipeline import Pipeline
+from histosurv.survival.strata import stratum_key, stratum_names
 from histosurv.survival.terms import LevelsTerm
 from histosurv.survival.wording import listed
 from histosurv.tables.names import name_key
@@ -72,6 +73,7 @@ class FrozenModel(Section):
         ):
             raise HistosurvError(OTHER_SCALE)
         kinds = {t.name: "categorical" for t in self.pipeline.terms() if isinstance(t, LevelsTerm)}
+        kinds |= {name: "categorical" for name in self.pipeline.strata if name in names}
         alike = {
             "column_types": dict.fromkeys(names, "numeric") | kinds,
             "merge_levels": self.reading.merge_levels | clinical.merge_levels,
@@ -82,7 +84,17 @@ class FrozenModel(Section):
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """The inputs with levels spelled as in the model. Refuses values that it cannot take."""
         inputs, problems = self.pipeline.inputs(), Problems()
-        table = table[inputs.names]
+        table = table[[*inputs.names, *self.pipeline.strata]]
+        strata = [name for model in self.pipeline.models.values() for name in model.strata]
+        keys = set(map(stratum_key, [*strata, ""]))
+        if new := sorted(
+            one for one in {*stratum_names(table, self.pipeline.strata)} if stratum_key(one) not in keys
+        ):
+            problems.add(
+                f"The model has no baseline hazard for {listed(new)} in {listed(self.pipeline.strata)}. It "
+                f"knows {listed(sorted(set(strata)), 12)}. Map them with `merge_levels`, or leave those "
+                "patients out with `filter`."
+            )
         for term in inputs.terms:
             column = table[term.name]
             if isinstance(term, LevelsTerm):

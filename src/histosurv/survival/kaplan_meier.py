@@ -1,12 +1,11 @@
-"""Kaplan–Meier estimates and the log-rank test."""
+"""Kaplan–Meier estimates."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from sksurv.compare import compare_survival
 from sksurv.nonparametric import kaplan_meier_estimator
 
-from histosurv.survival.outcomes import DAYS_PER_YEAR, Declined, Outcomes, require_events, step_at
+from histosurv.survival.outcomes import DAYS_PER_YEAR, Z95, Outcomes, step_at
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,42 @@ class Curve:
         }
 
 
-def kaplan_meier(outcomes: Outcomes) -> Curve:
-    times, survival, limits = kaplan_meier_estimator(outcomes.event, outcomes.time, conf_type="log-log")
+@dataclass(frozen=True)
+class RiskTable:
+    """At each distinct time, the weight of the patients at risk and of those with the event."""
+
+    times: np.ndarray
+    at_risk: np.ndarray
+    events: np.ndarray
+    effective: np.ndarray
+    """The number of unweighted patients that those at risk are worth."""
+
+
+def risk_table(outcomes: Outcomes, weights: np.ndarray | None = None) -> RiskTable:
+    weights = np.ones(len(outcomes)) if weights is None else weights
+    times, at = np.unique(outcomes.time, return_inverse=True)
+    at_risk = outcomes.at_risk(times, weights)
+    effective = at_risk**2 / outcomes.at_risk(times, weights**2)
+    return RiskTable(times, at_risk, np.bincount(at, weights * outcomes.event), effective)
+
+
+def log_log_limits(chance: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        power = np.exp(Z95 * np.sqrt(variance) / np.abs(chance * np.log(chance)))
+    return chance**power, chance ** (1 / power)
+
+
+def kaplan_meier(outcomes: Outcomes, weights: np.ndarray | None = None) -> Curve:
+    """scikit-survival takes no weights. With them, the variance is that of Xie and Liu."""
+    if weights is None:
+        times, survival, limits = kaplan_meier_estimator(outcomes.event, outcomes.time, conf_type="log-log")
+    else:
+        table = risk_table(outcomes, weights)
+        spared = (1 - table.events / table.at_risk).round(12)
+        times, survival = table.times, spared.cumprod()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = survival**2 * np.cumsum((1 - spared) / (table.effective * spared))
+        limits = np.array(log_log_limits(survival, variance))
     limits[:, survival == 0] = np.nan
     return Curve(times, survival, *limits)
 
@@ -55,17 +88,3 @@ def censoring_weights(outcomes: Outcomes, day: float) -> np.ndarray:
         step_at(times, followed, day, 1.0),
     )
     return np.divide(1, chance, out=np.zeros(len(outcomes)), where=outcomes.event | (outcomes.time > day))
-
-
-def log_rank(outcomes: Outcomes, groups: np.ndarray) -> dict[str, float]:
-    require_events(outcomes.events)
-    # A group that left before the first event says nothing, and would make the variance singular.
-    rows = outcomes.time >= outcomes.time[outcomes.event].min()
-    count = len(np.unique(groups[rows]))
-    if count < 2:
-        raise Declined("only one group is at risk when the events happen")
-    try:
-        chi2, p = compare_survival(outcomes[rows].structured(), groups[rows])
-    except np.linalg.LinAlgError:
-        raise Declined("the times of the events do not tell the groups apart") from None
-    return {"chi2": chi2, "df": count - 1, "p": p}

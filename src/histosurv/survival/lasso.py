@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 
-from histosurv.survival.cox import breslow, log_risk_set_sums
+from histosurv.survival.cox import log_risk_set_sums
 from histosurv.survival.folds import deal
-from histosurv.survival.outcomes import Outcomes, step_at
+from histosurv.survival.lasso_newton import BreslowLikelihood, newton_path
+from histosurv.survival.outcomes import Outcomes
 from histosurv.survival.settings import SurvivalSettings
 
 PENALTIES = 40
@@ -52,6 +53,8 @@ def lasso_path(z: np.ndarray, outcomes: Outcomes, penalties: np.ndarray) -> np.n
 
     The path is cut short where the solver gives up, which happens when a column separates.
     """
+    if outcomes.stratum is not None:
+        return np.column_stack(newton_path(z, outcomes, penalties) or [np.zeros(z.shape[1])])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "all coefficients are zero")
         warnings.simplefilter("error", ConvergenceWarning)
@@ -66,12 +69,16 @@ def lasso_path(z: np.ndarray, outcomes: Outcomes, penalties: np.ndarray) -> np.n
 
 def _strongest_penalty(z: np.ndarray, outcomes: Outcomes) -> float:
     """The penalty below which a first column enters."""
-    hazard = step_at(*breslow(np.zeros(len(z)), outcomes), outcomes.time, 0.0)
+    hazard = BreslowLikelihood(outcomes).expected(np.zeros(len(z)))
     return float(np.abs((outcomes.event - hazard) @ z).max() / len(z))
 
 
 def _log_likelihood(risk: np.ndarray, outcomes: Outcomes) -> np.ndarray:
-    return (risk[outcomes.event] - log_risk_set_sums(risk, outcomes, outcomes.time[outcomes.event])).sum(0)
+    total = risk[outcomes.event].sum(0)
+    for rows in outcomes.strata():
+        own = outcomes[rows]
+        total -= log_risk_set_sums(risk[rows], own, own.time[own.event]).sum(0)
+    return total
 
 
 def _allowed_path(

@@ -89,14 +89,12 @@ def analyse_markers(study: Study, folds: Folds, results: Results) -> None:
         row |= study.outcomes[known].counts() | {"missing": int((~known).sum())}
         row["median"] = column.median() if known.any() and not marker.levels else None
         rows.append(row)
-        if not (alone := add_cox("univariable", [marker], [], study.outcomes, study.strata, results)):
+        if not (alone := add_cox("univariable", [marker], [], study.outcomes, results)):
             continue
         row |= _effect(alone, marker)
         drifting += add_hazard_tests("univariable", alone, results)
         others = [covariate for covariate in covariates if covariate.name != marker.name]
-        if others and (
-            adjusted := add_cox("adjusted", [marker], others, study.outcomes, study.strata, results)
-        ):
+        if others and (adjusted := add_cox("adjusted", [marker], others, study.outcomes, results)):
             add_hazard_tests("adjusted", adjusted, results)
             row |= _effect(adjusted, marker, "adjusted_") | concordance.gain(marker, others)
             if "c_gain" not in row:
@@ -110,10 +108,8 @@ def analyse_markers(study: Study, folds: Folds, results: Results) -> None:
 def analyse_covariates(study: Study, results: Results) -> None:
     covariates = study.covariate_variables()
     for covariate in covariates:
-        add_cox("univariable", [covariate], [], study.outcomes, study.strata, results)
-    if covariates and (
-        fitted := add_cox("multivariable", covariates, [], study.outcomes, study.strata, results)
-    ):
+        add_cox("univariable", [covariate], [], study.outcomes, results)
+    if covariates and (fitted := add_cox("multivariable", covariates, [], study.outcomes, results)):
         drifting = add_hazard_tests("multivariable", fitted, results)
         _warn_of_drift(drifting, "a categorical covariate can move to survival.strata", results)
 

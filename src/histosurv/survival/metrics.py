@@ -146,37 +146,50 @@ def _pairs(when: np.ndarray, rank: np.ndarray, weights: np.ndarray) -> np.ndarra
 def concordance(risk: np.ndarray, outcomes: Outcomes, weights: np.ndarray | None = None) -> Tally | None:
     """Harrell's C; or Uno's, given the weight of the pairs that each patient's event starts."""
     weights = outcomes.event * (1.0 if weights is None else weights)
+    pairs = np.zeros((2, len(outcomes)))
+    for rows in outcomes.strata():
+        pairs[:, rows] = _comparable_pairs(_ranks(risk[rows]), outcomes[rows], weights[rows])
+    return _tally(pairs)
+
+
+def _comparable_pairs(rank: np.ndarray, outcomes: Outcomes, weights: np.ndarray) -> np.ndarray:
+    """For each patient: the weight of their concordant pairs, and of all their pairs."""
     # Censored on the day of another's event counts as having outlived it.
     when = 2 * np.unique(outcomes.time, return_inverse=True)[1] + ~outcomes.event
-    rank = _ranks(risk)
     as_first = weights * _pairs(when, rank, np.ones(len(rank)))
-    as_second = _pairs(when.max() - when, rank.max() - rank, weights)
-    total = as_first[1].sum()
-    return Tally(*((as_first + as_second) / total)) if total > 0 else None
+    return as_first + _pairs(when.max() - when, rank.max() - rank, weights)
 
 
-def _cases_and_controls(outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray | None:
-    sides = np.array([weights * (outcomes.time <= day), weights * (outcomes.time > day)])
-    return sides / sides.sum(1, keepdims=True) if sides.sum(1).all() else None
+def _tally(pairs: np.ndarray) -> Tally | None:
+    total = pairs[1].sum() / 2  # each pair is counted for both of its patients
+    return Tally(*(pairs / total)) if total > 0 else None
+
+
+def _cases_and_controls(outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray:
+    return np.array([weights * (outcomes.time <= day), weights * (outcomes.time > day)])
 
 
 def auc(risk: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> Tally | None:
     """Cumulative cases against those still free of the event, under `censoring_weights`."""
-    if (sides := _cases_and_controls(outcomes, day, weights)) is None:
-        return None
-    cases, controls = sides
-    rank = _ranks(risk)
-    outranked = _weight_below(rank, controls) + np.bincount(rank, controls)[rank] / 2
-    outranking = 1 - _weight_below(rank, cases) - np.bincount(rank, cases)[rank] / 2
-    return Tally(cases * outranked + controls * outranking, cases + controls)
+    sides, pairs = _cases_and_controls(outcomes, day, weights), np.zeros((2, len(outcomes)))
+    for rows in outcomes.strata():
+        (cases, controls), rank = sides[:, rows], _ranks(risk[rows])
+        outranked = _weight_below(rank, controls) + np.bincount(rank, controls)[rank] / 2
+        outranking = cases.sum() - _weight_below(rank, cases) - np.bincount(rank, cases)[rank] / 2
+        pairs[0, rows] = cases * outranked + controls * outranking
+        pairs[1, rows] = cases * controls.sum() + controls * cases.sum()
+    return _tally(pairs)
 
 
 def roc(risk: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray | None:
-    """The true positive rate at each of FALSE_POSITIVE_RATES."""
-    if _cases_and_controls(outcomes, day, weights) is None:
-        return None
-    false, true, _ = roc_curve(outcomes.time <= day, _ranks(risk), sample_weight=weights)
-    return np.interp(FALSE_POSITIVE_RATES, false, true)
+    """The true positive rate at each of FALSE_POSITIVE_RATES: the mean over strata, by their pairs."""
+    sides, rates, pairs = _cases_and_controls(outcomes, day, weights), [], []
+    for rows in outcomes.strata():
+        if weight := sides[:, rows].sum(1).prod():
+            false, true, _ = roc_curve(sides[0, rows] > 0, _ranks(risk[rows]), sample_weight=weights[rows])
+            rates.append(np.interp(FALSE_POSITIVE_RATES, false, true))
+            pairs.append(weight)
+    return np.average(rates, axis=0, weights=pairs) if rates else None
 
 
 def brier(survival: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> Tally:

@@ -12,6 +12,8 @@ from histosurv.survival.results import Results
 from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.wording import years
 
+MOST_STRATA = 4
+
 
 def add_model_files(
     frozen: FrozenModel,
@@ -29,8 +31,11 @@ def add_model_files(
         results.decline(f"prediction at {years(horizon)}", reason)
     if primary := pipeline.primary():
         results.predictions = prediction_table(pipeline, table, horizons, primary)
-        results.documents["nomogram"] = drawing = nomogram(primary, pipeline.models[primary], horizons)
-        results.add("nomogram", tick_rows(drawing))
+        if len(pipeline.models[primary].strata) > MOST_STRATA:
+            results.decline("nomogram", f"it would need scales for more than {MOST_STRATA} strata")
+        else:
+            results.documents["nomogram"] = drawing = nomogram(primary, pipeline.models[primary], horizons)
+            results.add("nomogram", tick_rows(drawing))
     else:
         results.decline("nomogram", "no model has a term")
     return {

@@ -61,27 +61,28 @@ def points_scale(model: RiskModel) -> tuple[float, float]:
     return float(sum(effect.min() for effect in effects) - model.centre), float(widest / 100)
 
 
+def _survival_ticks(hazard: float, risk_per_point: float, most: float) -> list[Row]:
+    # A weak model spans few of the usual probabilities, so finer ones are tried.
+    for survival in (np.array(SURVIVAL_TICKS), np.arange(99, 0, -1) / 100, np.arange(999, 0, -1) / 1e3):
+        points = (np.log(-np.log(survival)) - np.log(hazard)) / risk_per_point
+        pairs = zip(survival, points, strict=True)
+        ticks = [{"label": f"{p:g}", "points": float(at)} for p, at in pairs if 0 <= at <= most]
+        if len(ticks) >= 3:
+            break
+    return ticks
+
+
 def nomogram(name: str, model: RiskModel, horizons: list[float]) -> dict[str, Any]:
     lowest, risk_per_point = points_scale(model)
     axes = [_axis(term, risk_per_point) for term in model.terms]
     most = sum(axis["max_points"] for axis in axes)
     scales = []
-    for years in horizons:
-        hazard = model.hazard(years) * np.exp(lowest)
-        if model.reaches(years) and hazard > 0:
-            ticks = []
-            # A weak model spans few of the usual probabilities, so finer ones are tried.
-            for survival in (
-                np.array(SURVIVAL_TICKS),
-                np.arange(99, 0, -1) / 100,
-                np.arange(999, 0, -1) / 1e3,
-            ):
-                points = (np.log(-np.log(survival)) - np.log(hazard)) / risk_per_point
-                pairs = zip(survival, points, strict=True)
-                ticks = [{"label": f"{p:g}", "points": float(at)} for p, at in pairs if 0 <= at <= most]
-                if len(ticks) >= 3:
-                    break
-            scales.append({"horizon_years": years, "cumulative_hazard": float(hazard), "ticks": ticks})
+    for stratum, baseline in (model.strata or {"": model}).items():
+        for years in horizons:
+            hazard = float(baseline.hazard(years) * np.exp(lowest))
+            if baseline.reaches(years) and hazard > 0:
+                scale = {"horizon_years": years, "stratum": stratum, "cumulative_hazard": hazard}
+                scales.append(scale | {"ticks": _survival_ticks(hazard, risk_per_point, most)})
     return {
         "format": FORMAT,
         "model": name,
@@ -96,5 +97,6 @@ def nomogram(name: str, model: RiskModel, horizons: list[float]) -> dict[str, An
 def tick_rows(drawing: dict[str, Any]) -> list[Row]:
     rows = [{"axis": axis["variable"]} | tick for axis in drawing["axes"] for tick in axis["ticks"]]
     for scale in drawing["scales"]:
-        rows += [{"axis": "survival", "horizon_years": scale["horizon_years"]} | t for t in scale["ticks"]]
+        labels = {"axis": "survival", "horizon_years": scale["horizon_years"], "stratum": scale["stratum"]}
+        rows += [labels | tick for tick in scale["ticks"]]
     return rows

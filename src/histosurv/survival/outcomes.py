@@ -1,6 +1,6 @@
 """Follow-up as arrays, and the rules on how many events an analysis needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,9 +22,11 @@ class Outcomes:
 
     time: np.ndarray
     event: np.ndarray
+    stratum: np.ndarray | None = None
+    """A code for each patient. Only patients who share it are ever compared with each other."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.time[rows], self.event[rows])
+        return type(self)(**{name: None if one is None else one[rows] for name, one in vars(self).items()})
 
     def __len__(self) -> int:
         return len(self.time)
@@ -36,11 +38,35 @@ class Outcomes:
     def counts(self) -> dict[str, int]:
         return {"n": len(self), "events": self.events}
 
+    def strata(self) -> list[np.ndarray]:
+        """The rows of each stratum."""
+        if self.stratum is None:
+            return [np.arange(len(self))]
+        return [np.flatnonzero(self.stratum == code) for code in np.unique(self.stratum)]
+
+    def within(self, groups: np.ndarray) -> Self:
+        """Stratified by these codes too."""
+        codes = groups if self.stratum is None else self.stratum * (groups.max() + 1) + groups
+        return replace(self, stratum=codes)
+
+    def unstratified(self) -> Self:
+        return replace(self, stratum=None)
+
+    def at_risk(self, days: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """How many patients, or what weight of them, could have the event on each of these days."""
+        return _weight_from(self.time, np.ones(len(self)) if weights is None else weights, days)
+
     def structured(self) -> np.ndarray:
         """As scikit-survival takes them."""
         from sksurv.util import Surv  # slow, and a report of measures alone imports this module
 
         return Surv.from_arrays(self.event, self.time)
+
+
+def _weight_from(times: np.ndarray, weights: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """The weight of the times on or after each day."""
+    order = np.argsort(times)
+    return np.r_[weights[order][::-1].cumsum()[::-1], 0][np.searchsorted(times[order], days)]
 
 
 def require_events(events: int, terms: int = 0) -> None:

@@ -14,6 +14,7 @@ from histosurv.survival.metrics import Estimate, Scored, Tally
 from histosurv.survival.outcomes import DAYS_PER_YEAR, MIN_EVENTS, Outcomes
 from histosurv.survival.pipeline import ModelName, Pipeline
 from histosurv.survival.results import Results
+from histosurv.survival.strata import stratum_names
 
 FEWEST_AT_HORIZON = 3
 UNTESTED = {
@@ -39,9 +40,10 @@ class Judged:
 
     def score(self, pipeline: Pipeline, table: pd.DataFrame, repeat: int = 1) -> dict[ModelName, np.ndarray]:
         rows, risks = self.ids.get_indexer(table.index), pipeline.risks(table)
+        strata = stratum_names(table, pipeline.strata)
         for name, risk in risks.items():
             model = pipeline.models[name]
-            survival = {years: model.survival(risk, years) for years in self.horizons}
+            survival = {years: model.survival_in(strata, risk, years) for years in self.horizons}
             selected = name in self.selecting
             self.folds.setdefault(name, []).append(Scored(repeat, rows, risk, survival, selected))
             if model.terms:

@@ -1,5 +1,6 @@
 """The fitted pipeline: all that was learned from the training patients, and the predictions that follow."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import model_validator
 from histosurv.settings import Section
 from histosurv.survival.bag_of_words import Idf, twins, with_words
 from histosurv.survival.outcomes import DAYS_PER_YEAR, step_at
+from histosurv.survival.strata import stratum_key
 from histosurv.survival.terms import Term
 
 ModelName = Literal["signature", "clinical", "combined"]
@@ -24,13 +26,9 @@ def linear_predictor(terms: list[Term], x: np.ndarray) -> np.ndarray:
     return (x * [coef for term in terms for coef in term.coef]).sum(1)
 
 
-class RiskModel(Section):
-    """A Cox model. Risk is the linear predictor less `centre`, its mean in training."""
+class Baseline(Section):
+    """Breslow's cumulative hazard at a risk of zero."""
 
-    terms: list[Term]
-    centre: float
-    cut: float
-    """The training median of the risk; above it is high risk."""
     times_days: list[float]
     cumulative_hazard: list[float]
     followed_days: float
@@ -52,6 +50,31 @@ class RiskModel(Section):
         return years * DAYS_PER_YEAR <= self.followed_days
 
 
+class RiskModel(Baseline):
+    """A Cox model. Risk is the linear predictor less `centre`, its mean in training.
+
+    Its own baseline is that of all patients. With `strata`, that serves only for a stratum that a fold lacks.
+    """
+
+    terms: list[Term]
+    centre: float
+    cut: float
+    """The training median of the risk; above it is high risk."""
+    strata: dict[str, Baseline] = {}
+
+    def baselines(self, strata: np.ndarray) -> Iterator[tuple[Baseline, np.ndarray]]:
+        """The baseline of each of the patients' `strata`, and who has it."""
+        known = {stratum_key(name): baseline for name, baseline in self.strata.items()}
+        for name in set(strata):
+            yield known.get(stratum_key(name), self), strata == name
+
+    def survival_in(self, strata: np.ndarray, risk: np.ndarray, years: float) -> np.ndarray:
+        survival = np.empty(len(risk))
+        for baseline, rows in self.baselines(strata):
+            survival[rows] = baseline.survival(risk[rows], years)
+        return survival
+
+
 class Inputs(NamedTuple):
     """The columns that a model reads: `histograms` are there only to rebuild `bow_` terms."""
 
@@ -70,6 +93,8 @@ class Inputs(NamedTuple):
 
 class Pipeline(Section):
     idf: Idf = {}
+    strata: list[str] = []
+    """The columns whose levels each have a baseline of their own."""
     models: dict[ModelName, RiskModel]
 
     @model_validator(mode="after")
@@ -112,6 +137,7 @@ class Pipeline(Section):
         roles, inputs = {term.role for term in self.models[name].terms}, self.inputs(name)
         return Pipeline(
             idf={block: idf for block, idf in self.idf.items() if set(idf) <= set(inputs.histograms)},
+            strata=self.strata,
             models={key: model for key, model in self.models.items() if key == name or key in roles},
         )
 

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from histosurv.survival.nomogram import points_scale
-from histosurv.survival.pipeline import ModelName, Pipeline
+from histosurv.survival.pipeline import ModelName, Pipeline, RiskModel
+from histosurv.survival.strata import stratum_names
 from histosurv.survival.terms import LevelsTerm
-from histosurv.survival.wording import listed
+from histosurv.survival.wording import listed, years
 
 
 def has_score(table: pd.DataFrame, scores: list[str]) -> np.ndarray:
@@ -14,11 +15,30 @@ def has_score(table: pd.DataFrame, scores: list[str]) -> np.ndarray:
     return table[scores].notna().to_numpy().any(1) if scores else np.ones(len(table), dtype=bool)
 
 
+def _survival(
+    model: RiskModel, strata: np.ndarray, risk: np.ndarray, horizons: list[float]
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """A column for each horizon; and for each patient, why their stratum leaves some of them empty."""
+    columns = {horizon: np.full(len(risk), np.nan) for horizon in horizons}
+    gaps = np.full(len(risk), "", dtype=object)
+    for baseline, rows in model.baselines(strata):
+        if model.strata and baseline is model:
+            gaps[rows] = "no survival, as the stratum is missing"
+            continue
+        for horizon in reversed(horizons):
+            if baseline.reaches(horizon):
+                columns[horizon][rows] = baseline.survival(risk[rows], horizon)
+            elif model.reaches(horizon):
+                gaps[rows] = f"nobody of this stratum was followed for {years(horizon)}"
+    return {f"survival_{horizon:g}y": values for horizon, values in columns.items()}, gaps
+
+
 def prediction_table(
     pipeline: Pipeline, table: pd.DataFrame, horizons: list[float], primary: ModelName | None
 ) -> pd.DataFrame:
     """A row for each patient and model, the primary model first. Only that one has a nomogram's points."""
     parts, risks = [], pipeline.risks(table)
+    strata = stratum_names(table, pipeline.strata)
     for name in sorted(risks, key=lambda name: name != primary):
         model, inputs = pipeline.models[name], pipeline.inputs(name)
         if not model.terms:
@@ -32,16 +52,18 @@ def prediction_table(
             if not isinstance(term, LevelsTerm)
         }
         beyond = _names_where(pd.DataFrame(outside, table.index, dtype=bool))
-        notes = [
+        survival, gaps = _survival(model, strata, risk, horizons)
+        remarks = [
             f"outside the range that the model learned from: {names}" if names else "" for names in beyond
         ]
+        notes = ["; ".join(filter(None, pair)) for pair in zip(remarks, gaps, strict=True)]
         columns = {
             "patient_id": table.index,
             "model": name,
             "risk": risk,
             "risk_group": np.where(known, np.where(risk > model.cut, "high", "low"), ""),
             "total_points": (risk - lowest) / risk_per_point if name == primary else np.nan,
-            **{f"survival_{y:g}y": model.survival(risk, y) if model.reaches(y) else np.nan for y in horizons},
+            **survival,
             "imputed": np.where(known, _names_where(table[inputs.names].isna()), ""),
             "note": np.where(known, notes, f"no value for {listed(inputs.scores or inputs.names)}"),
         }

@@ -30,9 +30,9 @@ class ReportedCox:
     So it starts where the solver of the resampling ends, and takes the names of the problems from there.
     """
 
-    def __init__(self, x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None = None) -> None:
+    def __init__(self, x: np.ndarray, outcomes: Outcomes) -> None:
         self._outcomes = outcomes
-        self.fit = start = fit_cox(x, outcomes, strata)
+        self.fit = start = fit_cox(x, outcomes)
         size = x.shape[1]
         self._kept = [c for c in range(size) if start.problems.get(c) not in (CONSTANT, DUPLICATE)]
         if len(start.problems) == size:
@@ -42,7 +42,9 @@ class ReportedCox:
         z = (x[:, self._kept] - x[:, self._kept].mean(0)) / scale
         columns = {f"x{column}": values for column, values in zip(self._kept, z.T, strict=True)}
         columns |= {"time": outcomes.time, "event": outcomes.event}
-        self._table = pd.DataFrame(columns if strata is None else columns | {"stratum": strata})
+        self._table = pd.DataFrame(
+            columns if outcomes.stratum is None else columns | {"stratum": outcomes.stratum}
+        )
         coef, covariance = np.zeros(size), np.full((size, size), np.nan)
         if self._converges(start.coef[self._kept] * scale):
             coef[self._kept] = self._model.params_.to_numpy() / scale

@@ -16,7 +16,7 @@ FORMAT = 1
 COLUMNS = {
     "flow": "step left_out remaining",
     "baseline": "variable role level group grouped_by n missing count percent mean sd median q1 q3 test p",
-    "curves": "curve kind variable cohort subgroup subgroup_level cut n events chi2 df p note",
+    "curves": "curve kind variable cohort subgroup subgroup_level cut n events chi2 df p note stratified",
     "curve_groups": "curve group n events median_years median_low median_high",
     "kaplan_meier": "curve group time_years at_risk events censored survival low high cumulative_hazard",
     "at_risk": "curve group time_years at_risk",
@@ -41,7 +41,7 @@ COLUMNS = {
     "selection": "feature frequency selected dropped",
     "fold_predictions": "fold cohort patient_id model risk",
     "shift": "variable level development external shift outside_range missing",
-    "nomogram": "axis horizon_years label points",
+    "nomogram": "axis horizon_years label points stratum",
 }
 Row = dict[str, Any]
 

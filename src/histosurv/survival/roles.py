@@ -160,6 +160,10 @@ def assign_roles(
     covariates = expand(settings.covariates, columns, [*grouping, *named])
     markers = expand(settings.markers or [], columns, [*grouping, *covariates])
     features = expand(settings.features or [], columns, [*grouping, *covariates])
+    for name in settings.stratified_by():
+        if name in covariates:
+            covariates.remove(name)
+            results.notes.append(f"`{name}` stratifies every model, so it has no hazard ratio of its own.")
     _refuse_learned_once([*markers, *covariates, *grouping, *features], measured)
     if not settings.frozen_model:
         _refuse_tests_of_learned([*markers, *covariates, *grouping], learned)

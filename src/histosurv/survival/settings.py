@@ -23,7 +23,7 @@ class SurvivalSettings(Section):
     """Columns or patterns (`plh_*`) that are candidates for the signature and get no test of their own.
     Unset, they are a project's pathomics features."""
     strata: Texts = []
-    """Columns whose levels each get their own baseline hazard in the Cox tables."""
+    """Columns within whose levels patients are compared, in every test, curve, cut and model."""
     subgroups: Texts = []
     """Columns within whose levels the markers are tested again, with a test of interaction."""
     horizons_years: Years = Field(default=[1.0, 3.0, 5.0], min_length=1, max_length=12)
@@ -59,7 +59,8 @@ class SurvivalSettings(Section):
     split_column: str | None = None
     """A column with your own split, which replaces `resampling`: `train`, and any other names to hold out."""
     site: str | None = None
-    """A column of hospitals or sites. Whole sites are then held out, and a site-only baseline is reported."""
+    """A column of hospitals or sites. It stratifies like `strata`, whole sites are held out, and a site-only
+    baseline is reported."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     """Seeds the folds and the permutations."""
     frozen_model: str | dict[str, str] | None = Field(default=None, alias="validate")
@@ -76,6 +77,9 @@ class SurvivalSettings(Section):
             if name in [*self.covariates, *(self.markers or [])]:
                 raise ValueError(f"`{name}` is in `strata`, so it has no hazard ratio; list it only there")
         return self
+
+    def stratified_by(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*self.strata, self.site])))
 
     def input_files(self) -> list[str]:
         """Files besides the clinical tables whose content decides the results."""

@@ -6,13 +6,14 @@ import pandas as pd
 from histosurv.survival.cox_tables import TableFit, Variable, add_cox
 from histosurv.survival.curves import MOST_LINES, Curves, low_and_high
 from histosurv.survival.cut_points import CutSearch, median_cut, search_cuts
-from histosurv.survival.kaplan_meier import log_rank
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.markers import add_q
 from histosurv.survival.outcomes import MIN_EVENTS
 from histosurv.survival.results import Results, Row
 from histosurv.survival.study import Study
 from histosurv.survival.terms import has_levels
 
+NO_CUT = "no value with 10–90% of patients at or below it separates patients who can be compared"
 SEARCHED = "the cut was searched for, so this ratio is too extreme and has no interval"
 
 
@@ -33,7 +34,7 @@ def _add_planned(study: Study, name: str, drawn: bool, curves: Curves, results: 
         reported = drawn or kind == "fixed"
         if study.outcomes.events >= MIN_EVENTS:
             split = _split(name, values, cut)
-            add_cox(f"{kind}_split", [split], [], study.outcomes, study.strata, results, cut, reported)
+            add_cox(f"{kind}_split", [split], [], study.outcomes, results, cut, reported)
         if reported:
             curves.add(study.outcomes, low_and_high(values, cut), kind=kind, variable=name, cut=cut)
 
@@ -46,7 +47,7 @@ def _add_best(study: Study, name: str, search: CutSearch, drawn: bool, results: 
     row |= {"n_low": int((split.values == 0).sum()), "n_high": int((split.values == 1).sum())}
     with results.attempt(f"hazard ratio at the best cut of `{name}`"):
         row["p_uncorrected"] = log_rank(study.outcomes[known], split.values[known])["p"]
-        term = TableFit([split], study.outcomes, study.strata, reported=drawn).rows(split)[0]
+        term = TableFit([split], study.outcomes, reported=drawn).rows(split)[0]
         term = {key: value for key, value in term.items() if key not in ("se", "hr_low", "hr_high", "p")}
         results.add("cox", [term], model="best_split", cut=search.cut, note=SEARCHED)
     return row
@@ -74,7 +75,7 @@ def analyse_splits(study: Study, drawn: list[str], curves: Curves, results: Resu
         if name in searches:
             rows.append(_add_best(study, name, searches[name], name in drawn, results))
         elif study.outcomes.events >= MIN_EVENTS:
-            reason = "no value has 10–90% of patients at or below it" if name in enough else "too few events"
+            reason = NO_CUT if name in enough else "too few events"
             results.decline(f"best cut of `{name}`", reason)
         if name in drawn:
             patients = {"patient_id": study.table.index, "value": values, "event": study.outcomes.event * 1}
@@ -93,4 +94,6 @@ def draw_levels(study: Study, drawn: list[str], curves: Curves, results: Results
         if has_levels(column) and column.nunique() > MOST_LINES:
             results.decline(f"curves of `{name}`", f"it has more than {MOST_LINES} levels")
         elif has_levels(column):
-            curves.add(study.outcomes, column.array, kind="levels", variable=name)
+            # The levels of a stratum can only be compared across strata.
+            outcomes = study.outcomes.unstratified() if name in study.settings.strata else study.outcomes
+            curves.add(outcomes, column.array, kind="levels", variable=name)

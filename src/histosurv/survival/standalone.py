@@ -61,6 +61,7 @@ def predict_patients(
     if chosen is None:
         raise HistosurvError(f"--model: this file has no model `{model}`. It has {listed([*names])}.")
     needed = frozen.model_copy(update={"pipeline": pipeline.only(chosen)})
-    table = needed.conform(needed.read_inputs(clinical, Path(), needed.pipeline.inputs().names))
+    columns = [*needed.pipeline.inputs().names, *pipeline.strata]
+    table = needed.conform(needed.read_inputs(clinical, Path(), columns))
     predictions = prediction_table(needed.pipeline, table, horizons, pipeline.primary())
     return predictions[predictions["model"] == chosen]

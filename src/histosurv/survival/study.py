@@ -1,10 +1,8 @@
 """The patients and columns of one endpoint, as every analysis sees them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from histosurv.survival.cox_tables import Variable
@@ -47,13 +45,6 @@ class Study:
     def described(self, name: str) -> pd.Series:
         """A column as a reader thinks of it: two values, such as 0 and 1, are groups."""
         return self.levels(name) if self.table[name].nunique() == 2 else self.table[name]
-
-    @cached_property
-    def strata(self) -> np.ndarray | None:
-        """A code for each combination of the strata's levels; NaN where one is missing."""
-        if not self.settings.strata:
-            return None
-        return self.table.groupby(self.settings.strata).ngroup().to_numpy(float)
 
 
 def _number_text(value: float) -> str:

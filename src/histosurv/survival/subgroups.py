@@ -30,7 +30,7 @@ def _within_levels(study: Study, marker: Variable, by: Variable, curves: Curves)
         if not within.any():
             continue
         try:
-            fits.append(TableFit([marker], study.outcomes, study.strata, within))
+            fits.append(TableFit([marker], study.outcomes, within))
             terms = fits[-1].rows(marker)
         except Declined as reason:
             terms = [study.outcomes[within].counts() | {"per": marker.per, "note": str(reason)}]

@@ -41,6 +41,7 @@ def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dic
         "markers": study.markers,
         "features": study.features,
         "covariates": study.covariates,
+        "stratified_by": study.settings.stratified_by(),
         "declined": results.declined,
         "warnings": results.warnings,
         "notes": list(dict.fromkeys(results.notes)),

@@ -9,11 +9,22 @@ from histosurv.report.chapters.columns import counts, numbers, table, words
 from histosurv.report.document import Table
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.curves import Panel
-from histosurv.report.wording import cut_value, estimate, fixed, model_name, p_equals, span
+from histosurv.report.wording import cut_value, estimate, fixed, listing, model_name, p_equals, span
 from histosurv.survival.wording import cohort_name, years
 
-HOW_TO_READ = "Bands are 95% confidence intervals, and ticks mark censored patients."
+BANDS = "Bands are 95% confidence intervals, and ticks mark censored patients."
 CUT_KINDS = {"median": "Median", "fixed": "Fixed cut", "best": "Searched cut"}
+
+
+def how_to_read(files: EndpointFiles) -> str:
+    return BANDS + weighting(files)
+
+
+def weighting(files: EndpointFiles) -> str:
+    """What a caption adds where groups are compared within strata."""
+    if not (strata := files.summary["stratified_by"]):
+        return ""
+    return f" Groups are weighted to the same mix of {listing(strata)}, without strata that lack a group."
 
 
 def title(curve: Any) -> str:
@@ -37,6 +48,8 @@ def panel(files: EndpointFiles, curve: Any) -> Panel:
     test = f"{curve.events:.0f} events in {curve.n:.0f}"
     if not pd.isna(curve.p):
         test += f"; {p_equals(curve.p, 'corrected p' if curve.kind == 'best' else 'log-rank p')}"
+    if curve.stratified == 1:
+        test += ", stratified" if not pd.isna(curve.p) else "; stratified"
     return Panel(
         title(curve),
         {group: group_name(curve, group) for group in groups},
@@ -61,7 +74,8 @@ def survival_table(files: EndpointFiles, name: str, caption: str, curves: pd.Dat
     ]
     return table(
         name,
-        f"{caption} Intervals are 95%; NR is not reached, and a dash is beyond the group's follow-up.",
+        f"{caption} Intervals are 95%; NR is not reached, and a dash is beyond the group's follow-up."
+        + (weighting(files) if curves["stratified"].count() else ""),
         [
             words("Curve", groups["curve"].map(lambda key: title(by_id[key])).where(first)),
             words("Group", (group_name(by_id[key], group) for key, group in keys.itertuples(index=False))),

@@ -178,7 +178,7 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     own = files.rows("curves", variable=marker, subgroup="").query("kind != 'risk'")
     blocks: list[Block] = []
     for n, curve in enumerate(own.query("kind != 'best'").itertuples(), 1):
-        caption = f"{curves.title(curve)}: survival and cumulative hazard. {curves.HOW_TO_READ}"
+        caption = f"{curves.title(curve)}: survival and cumulative hazard. {curves.how_to_read(files)}"
         panels = curves.with_hazard(curves.panel(files, curve))
         effect = _split_effect(files, curve)
         blocks.append(figures.add(f"{name}-curves-{n}", caption + effect, plots.survival, panels))
@@ -197,7 +197,7 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     if best and marker.startswith("ratio_"):
         caption = (
             f"{curves.title(best)}: survival and cumulative hazard. The search makes the groups look "
-            f"further apart than they are. {curves.HOW_TO_READ}"
+            f"further apart than they are. {curves.how_to_read(files)}"
         )
         panels = curves.with_hazard(curves.panel(files, best))
         blocks.append(figures.add(f"{name}-curves-best", caption, plots.survival, panels))

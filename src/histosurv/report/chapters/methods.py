@@ -34,11 +34,15 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
         "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
         "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
     )
+    if strata := files.summary["stratified_by"]:
+        yield (
+            f"Log-rank tests, the search for cuts and all Cox models were stratified by {listing(strata)}. "
+            "The curves of compared groups were given the same mix of strata by overlap weights."
+        )
     if files.rows("curves")["chi2"].count():
-        yield f"Groups were compared by the {'unstratified ' * bool(settings['strata'])}log-rank test."
+        yield "Groups were compared by the log-rank test."
     if files.rows("cox", model="univariable")["hr"].count():
-        strata = f", stratified by {listing(settings['strata'])}" if settings["strata"] else ""
-        yield f"Hazard ratios come from Cox models on complete cases, with Efron's method for ties{strata}."
+        yield "Hazard ratios come from Cox models on complete cases, with Efron's method for ties."
     yield from _scales(files)
     if markers["adjusted_p"].count():
         yield f"Each marker was also adjusted for {adjusted_for(files, 99)}, whatever their significance."
@@ -98,6 +102,8 @@ def _models(files: EndpointFiles) -> Iterator[str]:
     measures += [name for table, name in plots.items() if files.row(table)]
     if measures:
         yield f"Performance was measured by {listing(measures)}."
+    if measures and (strata := files.summary["stratified_by"]):
+        yield f"C and AUC compare only patients of the same {listing(strata)}."
     if horizons := sorted(set(files.rows("performance", metric="brier")["horizon_years"])):
         times = listing([*(f"{horizon:g}" for horizon in horizons[:-1]), years(horizons[-1])], 12)
         yield f"Predictions were judged at {times}, with weights for the inverse probability of censoring."

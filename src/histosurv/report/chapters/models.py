@@ -131,6 +131,8 @@ def _nomogram(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
         "points, add them, and go straight down from the total to the probabilities. A total above "
         f"{chart['high_risk_above_points']:.1f} is in the high-risk group."
     )
+    if any(scale["stratum"] for scale in chart["scales"]):
+        caption += " Each stratum has its own scales of survival."
     if any(axis["variable"] == "signature" for axis in chart["axes"]):
         caption += " “signature” is the risk that histosurv predict gives for the signature model."
     advice = (
@@ -152,5 +154,8 @@ def _calculator(chart: Mapping[str, Any]) -> Calculator:
             hint = f"learned from {cut_value(axis['min'])} to {cut_value(axis['max'])}"
             axis = axis | {"hint": hint, "typical": cut_value(axis["typical"])}
         inputs.append(axis)
-    scales = [scale | {"label": f"survival at {years(scale['horizon_years'])}"} for scale in chart["scales"]]
+    scales = []
+    for scale in chart["scales"]:
+        where = f" in {scale['stratum']}" if scale["stratum"] else ""
+        scales.append(scale | {"label": f"survival at {years(scale['horizon_years'])}{where}"})
     return Calculator({**chart, "axes": inputs, "scales": scales})

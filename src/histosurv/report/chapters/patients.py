@@ -24,13 +24,20 @@ def follow_up_sentence(files: EndpointFiles) -> str:
     return (
         f"{summary['patients']:,} of the table's {count(summary['patients_read'], 'patient')} analysed, with "
         f"{count(summary['events'], 'event')}. Median follow-up was {follow_up}."
-    )
+    ) + _design(summary)
+
+
+def _design(summary: dict[str, Any]) -> str:
+    words = ""
+    if strata := summary["stratified_by"]:
+        words += f" Every test, cut and model is stratified by {listing(strata)}."
+    return words
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> Section:
     blocks: list[Block] = [Text(follow_up_sentence(files)), *_flow(files), *_baseline(files)]
     if curve := files.row("curves", kind="all"):
-        caption = f"Kaplan–Meier estimate and cumulative hazard of all patients. {curves.HOW_TO_READ}"
+        caption = f"Kaplan–Meier estimate and cumulative hazard of all patients. {curves.BANDS}"
         blocks += [
             figures.add("survival", caption, plots.survival, curves.with_hazard(curves.panel(files, curve))),
             curves.survival_table(

@@ -124,7 +124,9 @@ def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]
     drawn = pd.concat([risk[risk["cohort"] == cohort] for cohort in cohorts[:MOST_DRAWN_COHORTS]])
     if drawn.empty:
         return []
-    caption = f"Survival of the risk groups, cut at the training patients' median risk. {curves.HOW_TO_READ}"
+    caption = (
+        f"Survival of the risk groups, cut at the training patients' median risk. {curves.how_to_read(files)}"
+    )
     if "cross_validated" in cohorts:
         caption += (
             " A patient's group is the one most often given by the models that held them out. There is no "

@@ -100,7 +100,9 @@ def nomogram(chart: Mapping[str, Any]) -> Figure:
     top = rulers.add_points("Total points", full, step)
     for scale in chart["scales"]:
         ticks = [tick for tick in _ticks(scale) if 0 <= tick[0] <= full]
-        rulers.add(f"Survival at {years(scale['horizon_years'])}", ticks, full, kind="number")
+        when = years(scale["horizon_years"])
+        title = f"{scale['stratum']}: {when}" if scale["stratum"] else f"Survival at {when}"
+        rulers.add(title, ticks, full, kind="number")
     rulers.add_guides(top, full, step)
 
     figure = sheet(rulers.y + 0.05)
