@@ -15,6 +15,8 @@ from histosurv.tables.problems import Problems, quote, quote_all
 # Leaving out patients of mostly one outcome biases every estimate. This is the largest gap allowed between
 # the shares of censored patients and of patients with an event who have no time.
 MAX_MISSING_GAP = 0.2
+# The share of censored patients who may have an early time in the event's column, as slips in an export.
+MAX_SPURIOUS = 0.1
 _VISITS_ADVICE = ", or set `follow_up_rows: visits` if each row is a visit"
 
 
@@ -22,7 +24,7 @@ _VISITS_ADVICE = ", or set `follow_up_rows: visits` if each row is a visit"
 class Endpoint:
     name: str
     outcomes: pd.DataFrame
-    """Indexed by `patient_id`: `time_days` (0 or more) and `event` (bool)."""
+    """Indexed by `patient_id`: `time_days` (0 or more) and `event` (bool); `entry_days` if it is named."""
     left_out: dict[str, list[str]]
     """Patient ids by reason."""
     patients_read: int = 0
@@ -39,9 +41,11 @@ def read_endpoint(name: str, endpoint: EndpointSettings, records: Records) -> En
         events = _events_by_patient(status, cell_events, records)
     with problems.gather():
         columns = [records.column(column, "time") for column in endpoint.time]
-        cell_days, start, how = _read_times(columns, endpoint, records)
+        entered = records.column(endpoint.entry, "entry") if endpoint.entry else None
+        cell_days, start, how = _read_times(columns, entered, endpoint, records)
     problems.raise_any()
 
+    entry = entered.by_patient(cell_days.pop()) - start if entered else None
     if records.settings.follow_up_rows == "visits":
         days = [_over_visits(*each, status, cell_events) for each in zip(columns, cell_days, strict=True)]
     else:
@@ -52,14 +56,19 @@ def read_endpoint(name: str, endpoint: EndpointSettings, records: Records) -> En
     time = days[0] if len(days) == 1 else _merge_times(name, days, events, endpoint.time, records)
     _refuse_lopsided_gaps(time, events, endpoint, records.patient_ids)
     records.notes.append(f"{name}: {how}; an event is {_event_words(status, cell_events)}.")
-    return _apply_rules(name, time, events, records.patient_ids)
+    return _apply_rules(name, time, events, entry, records.patient_ids)
 
 
 def _read_times(
-    columns: list[Column], endpoint: EndpointSettings, records: Records
+    columns: list[Column], entry: Column | None, endpoint: EndpointSettings, records: Records
 ) -> tuple[list[np.ndarray], np.ndarray | float, str]:
-    """The day of each cell, the day on which each patient starts, and how they were read."""
+    """The day of each cell, the day on which each patient starts, and how they were read.
+
+    The cells of `entry` come last.
+    """
     names = " and ".join(quote(column.name) for column in columns)
+    if entry:
+        columns, names = [*columns, entry], f"{names}, with entry at {quote(entry.name)}"
     if not endpoint.start:
         days, unit = read_durations(columns, endpoint.time_unit)
         return days, 0.0, f"time is {names}, read in {unit}"
@@ -102,11 +111,33 @@ def _merge_times(
     # The event's column is the one that censored patients leave empty, in whichever order they are listed.
     among_censored = [int((each[events == 0] > 0).sum()) for each in days]
     which = int(among_censored[1] < among_censored[0])
+    _refuse_entry_as_time(days[which], days[1 - which], events, columns[which], columns[1 - which])
+    if among_censored[0] == among_censored[1] > 0:
+        _refuse_entry_as_time(days[1], days[0], events, columns[1], columns[0])
     note = f"{name}: the time of an event is taken from {quote(columns[which])}."
     if odd := list(records.patient_ids[(events == 0) & (days[which] > 0)]):
         note += f" {len(odd):,} censored patients have a time there too, and are censored at the later one."
     records.notes.append(note)
     return np.where(events == 1, days[which], np.fmax(*days))
+
+
+def _refuse_entry_as_time(
+    first: np.ndarray, last: np.ndarray, events: np.ndarray, first_name: str, last_name: str
+) -> None:
+    """`first` would date the events. It cannot if those without one have it too, or if it is mostly 0."""
+    censored, earlier = events == 0, first < last
+    spurious = earlier & (first > 0) & censored
+    if not censored.any():
+        spurious, censored = earlier, events == 1
+    at_origin = (earlier & (first == 0))[events == 1]
+    many = spurious.sum() >= min(3, max(censored.sum(), 1)) and spurious.sum() > MAX_SPURIOUS * censored.sum()
+    if many or (at_origin.sum() >= 3 and at_origin.mean() > 0.5):
+        raise HistosurvError(
+            f"{quote(first_name)} does not look like the time of the event: whatever their outcome, patients "
+            f"have an earlier time there than in {quote(last_name)}. Two columns in `time` are the event's "
+            f"and the last follow-up's. If {quote(first_name)} is when observation began, set `entry` to it "
+            f"and `time` to {quote(last_name)}. Otherwise name one column that holds every patient's time."
+        )
 
 
 def _refuse_lopsided_gaps(
@@ -143,12 +174,21 @@ def _refuse_lopsided_gaps(
     )
 
 
-def _apply_rules(name: str, time: np.ndarray, events: np.ndarray, ids: pd.Index) -> Endpoint:
+def _apply_rules(
+    name: str, time: np.ndarray, events: np.ndarray, entry: np.ndarray | None, ids: pd.Index
+) -> Endpoint:
     rules = {
         "no event status": np.isnan(events),
         "no follow-up time": np.isnan(time),
         "negative follow-up time": time < 0,
     }
+    if entry is not None:
+        rules |= {"no entry time": np.isnan(entry), "follow-up ends by entry": (entry > 0) & (time <= entry)}
+        if (early := time < entry).mean() > MAX_SPURIOUS:
+            raise HistosurvError(
+                f"{early.sum():,} patients leave before they enter ({quote_all(ids[early], 3)}). "
+                "`time` must count from the same origin as `entry`, and not from entry."
+            )
     kept = np.ones(len(ids), dtype=bool)
     left_out = {}
     for reason, broken in rules.items():
@@ -161,4 +201,6 @@ def _apply_rules(name: str, time: np.ndarray, events: np.ndarray, ids: pd.Index)
             f"No patient has both a time and an event status ({reasons}). Check `time` and `event`."
         )
     outcomes = pd.DataFrame({"time_days": time[kept], "event": events[kept] == 1}, index=ids[kept])
+    if entry is not None:
+        outcomes["entry_days"] = entry[kept]
     return Endpoint(name, outcomes, left_out, len(ids), int((events == 1).sum()))

@@ -43,6 +43,9 @@ class EndpointSettings(Section):
     """The unit of `time`. If unset, the one that the column's name gives, or else days."""
     start: Text | None = None
     """The column with the date on which follow-up starts. If set, `time` holds dates too."""
+    entry: Text | None = None
+    """The column with the time at which a patient came under observation, if that was after the origin of
+    `time` (delayed entry). It is measured like `time`."""
     event_values: Texts = []
     """The values of `event` that mean the event happened. Needed where the values and the header leave it
     open, as for 1/2, or for yes/no under `survival`."""
@@ -57,10 +60,12 @@ class EndpointSettings(Section):
             raise ValueError("`time` takes one column, or two: the event's and the last follow-up's")
         if self.event in self.time:
             raise ValueError("`time` and `event` name the same column")
+        if self.entry in [*self.time, self.event or "", self.start or ""]:
+            raise ValueError("`entry` needs a column of its own, which is not in `time`, `event` or `start`")
         return self
 
     def columns(self) -> list[str]:
-        return [name for name in (*self.time, self.event, self.start) if name]
+        return [name for name in (*self.time, self.event, self.start, self.entry) if name]
 
 
 class ClinicalSettings(EndpointSettings):
@@ -73,8 +78,8 @@ class ClinicalSettings(EndpointSettings):
     other_ids: Texts = []
     """The name of the id column in those files that have no column `id`."""
     endpoints: dict[Text, EndpointSettings] = {}
-    """Further outcomes by name, each with its own `time` and `event`. They inherit `time_unit` and `start`.
-    The outcome of the plain `time` and `event` is called `overall`."""
+    """Further outcomes by name, each with its own `time` and `event`. They inherit `time_unit`, `start`
+    and `entry`. The outcome of the plain `time` and `event` is called `overall`."""
     sheet: Texts = []
     """The sheet of a workbook, or several to join. If unset, the one that has the columns."""
     filter: dict[Text, Texts] = {}
@@ -119,6 +124,16 @@ class ClinicalSettings(EndpointSettings):
             raise ValueError(
                 "`event_values` and `censored_values` belong beside the `event` that they describe"
             )
+        for name, endpoint in self.endpoints.items():
+            other_clock = endpoint.start not in (None, self.start) or endpoint.time_unit not in (
+                None,
+                self.time_unit,
+            )
+            if self.entry and other_clock and not endpoint.entry:
+                raise ValueError(
+                    f"`{name}` has its own `start` or `time_unit`, so it cannot inherit `entry`: set `entry` "
+                    "in each endpoint that has one"
+                )
         return self
 
     def all_endpoints(self) -> dict[str, EndpointSettings]:
@@ -127,7 +142,11 @@ class ClinicalSettings(EndpointSettings):
         for name, endpoint in self.endpoints.items():
             # An endpoint with a unit of its own holds durations, whatever the others hold.
             start = endpoint.start or (None if endpoint.time_unit else self.start)
-            inherited = {"time_unit": endpoint.time_unit or self.time_unit, "start": start}
+            inherited = {
+                "time_unit": endpoint.time_unit or self.time_unit,
+                "start": start,
+                "entry": endpoint.entry or self.entry,
+            }
             endpoints[name] = endpoint.model_copy(update=inherited)
         return endpoints
 

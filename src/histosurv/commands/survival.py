@@ -21,6 +21,12 @@ Time = Annotated[
     ),
 ]
 Event = Annotated[str | None, typer.Option(metavar="COL", help="Whether the event happened.")]
+Entry = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL", help="When observation began, if after the origin of --time (delayed entry)."
+    ),
+]
 TimeUnit = Annotated[
     str | None,
     typer.Option(
@@ -53,6 +59,7 @@ def survival(
     id_column: Id = None,
     time: Time = None,
     event: Event = None,
+    entry: Entry = None,
     time_unit: TimeUnit = None,
     markers: Annotated[
         list[str] | None, _columns("Columns or patterns to test, each alone and together.")
@@ -72,7 +79,14 @@ def survival(
     assignments: Assignments = None,
 ) -> None:
     """Run the survival analysis and its report on any table."""
-    clinical = {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit}
+    clinical = {
+        "path": tables,
+        "id": id_column,
+        "time": time,
+        "event": event,
+        "entry": entry,
+        "time_unit": time_unit,
+    }
     columns = {"markers": markers, "covariates": covariates, "features": features, "strata": strata}
     columns |= {"subgroups": subgroups, "horizons_years": horizons}
     sections = _sections({}, config, {"clinical": clinical, "survival": columns}, assignments)
@@ -130,6 +144,7 @@ def predict(
     id_column: Id = None,
     time: Time = None,
     event: Event = None,
+    entry: Entry = None,
     time_unit: TimeUnit = None,
     horizons: Horizons = None,
     model: Annotated[
@@ -153,7 +168,14 @@ def predict(
         "survival": {"markers": [], "horizons_years": frozen.horizons_years},
     }
     options: dict[str, dict[str, Any]] = {
-        "clinical": {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit},
+        "clinical": {
+            "path": tables,
+            "id": id_column,
+            "time": time,
+            "event": event,
+            "entry": entry,
+            "time_unit": time_unit,
+        },
         "survival": {"validate": str(model_file), "horizons_years": horizons},
     }
     sections = _sections(defaults, config, options, assignments)

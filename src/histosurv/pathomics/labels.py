@@ -76,6 +76,11 @@ class FollowUp:
         )
 
     def require_enough(self, folds: Folds) -> None:
+        if self.outcomes.entry is not None:
+            raise Declined(
+                "with delayed entry, patients with an early event are missing, so labels at a horizon would "
+                "be biased. Set `pathomics.source: model`."
+            )
         for fold in [folds.final, *folds.folds]:
             counts = self.label(self.among(fold.train)).counts()
             if min(counts["with_event"], counts["event_free"]) < FEWEST_OF_A_LABEL:

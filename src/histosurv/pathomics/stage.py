@@ -140,7 +140,9 @@ def from_frozen(
     counts = learner.count({patient: [model] for patient in out.notes})
     follow_up = FollowUp(ids, outcomes, counts, settings.horizon_years)
     tested = {patient: counts[patient][0] for patient in follow_up.among(ids)}
-    summary = {"labels": None, "accuracy": [_accuracy(follow_up, EXTERNAL, [tested])]}
+    # The censoring weights do not hold under delayed entry.
+    accuracy = [_accuracy(follow_up, EXTERNAL, [tested])] if outcomes.entry is None else []
+    summary = {"labels": None, "accuracy": accuracy}
     _finish(learner, Crossed({}, [model]), counts, settings, summary, out)
 
 

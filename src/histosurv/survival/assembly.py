@@ -10,7 +10,7 @@ from histosurv.clinical.cohort import column_names, match_ids
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
 from histosurv.survival.frozen import FrozenModel, read_frozen
-from histosurv.survival.outcomes import Outcomes
+from histosurv.survival.outcomes import FROM_ORIGIN, Outcomes
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
 from histosurv.survival.roles import (
@@ -73,6 +73,13 @@ def frozen_for(
     clinical: ClinicalSettings, settings: SurvivalSettings, root: Path, endpoint: str
 ) -> FrozenModel | None:
     return read_frozen(path) if (path := frozen_path(clinical, settings, root, endpoint)) else None
+
+
+def _outcomes(read: pd.DataFrame, stratum: np.ndarray | None) -> Outcomes:
+    entry = None
+    if "entry_days" in read and (late := read["entry_days"] > 0).any():
+        entry = np.where(late, read["entry_days"], FROM_ORIGIN)
+    return Outcomes(read["time_days"].to_numpy(float), read["event"].to_numpy(bool), stratum, entry)
 
 
 def assemble(
@@ -147,11 +154,7 @@ def assemble(
         endpoint=endpoint,
         settings=settings,
         table=table,
-        outcomes=Outcomes(
-            outcomes["time_days"].to_numpy(float),
-            outcomes["event"].to_numpy(bool),
-            stratum_codes(table, settings.stratified_by()),
-        ),
+        outcomes=_outcomes(outcomes, stratum_codes(table, settings.stratified_by())),
         **roles,
         log2_offsets=log2_offsets_of(table[candidates], settings, results),
         measured=measured,

@@ -1,4 +1,4 @@
-"""A quick Cox solver with Efron ties and strata, and Breslow's baseline.
+"""A quick Cox solver with Efron ties, strata and delayed entry, and Breslow's baseline.
 
 It serves resampling, whose thousands of fits lifelines is too slow for (benchmarks/survival_speed.py).
 The tests hold it to lifelines and to R. The report's models are in `reported_cox`.
@@ -29,6 +29,13 @@ class _RiskSets:
             earlier[self.failed], return_index=True, return_inverse=True, return_counts=True
         )
         self.gone = (np.arange(len(self.failed)) - self.tie_starts[self.tie]) / sizes[self.tie]
+        self.by_entry = None
+        if outcomes.entry is not None:
+            self.by_entry = np.argsort(-outcomes.entry[rows], kind="stable")
+            # For each event, how many are yet to enter: the first so many of `by_entry`.
+            self.waiting = np.searchsorted(
+                -outcomes.entry[rows][self.by_entry], earlier[self.failed], "right"
+            )
 
     def _over_ties(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.tie_starts)[self.tie]
@@ -40,9 +47,15 @@ class _RiskSets:
         hazard = np.exp(eta)
         parts = np.column_stack([hazard, self.x * hazard[:, None]])
         sums = parts.cumsum(0)[self.last_at_risk] - self.gone[:, None] * self._over_ties(parts[self.failed])
+        if self.by_entry is not None:
+            sums -= np.vstack([np.zeros(parts.shape[1]), parts[self.by_entry].cumsum(0)])[self.waiting]
         total, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
         exposure = np.bincount(self.last_at_risk, 1 / total, len(eta))[::-1].cumsum()[::-1]
         exposure[self.failed] -= self._over_ties(self.gone / total)
+        if self.by_entry is not None:
+            exposure[self.by_entry] -= np.bincount(self.waiting, 1 / total, len(eta) + 1)[::-1].cumsum()[
+                ::-1
+            ][1:]
         information = (parts[:, 1:].T * exposure) @ self.x - means.T @ means
         loglik = eta[self.failed].sum() - np.log(total).sum()
         return loglik, (self.x[self.failed] - means).sum(0), information
@@ -165,11 +178,21 @@ def fit_finite(x: np.ndarray, outcomes: Outcomes) -> tuple[CoxFit, list[int]]:
     return (fit_cox(x, outcomes, ridge=1.0) if separating else fit), separating
 
 
+def _log_sums_from(risk: np.ndarray, days: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The log of the sum of exp(risk) over those whose day is at or after each time."""
+    order = np.argsort(-days, kind="stable")
+    nobody = np.full((1, *risk.shape[1:]), -np.inf)
+    sums = np.concatenate([nobody, np.logaddexp.accumulate(risk[order], axis=0)])
+    return sums[np.searchsorted(-days[order], -times, side="right")]
+
+
 def log_risk_set_sums(risk: np.ndarray, outcomes: Outcomes, times: np.ndarray) -> np.ndarray:
-    """The log of the sum of exp(risk) over those still followed at each time, for each column of `risk`."""
-    order = np.argsort(-outcomes.time, kind="stable")
-    last = np.searchsorted(-outcomes.time[order], -times, side="right") - 1
-    return np.logaddexp.accumulate(risk[order], axis=0)[last]
+    """The log of the sum of exp(risk) over those at risk at each time, for each column of `risk`."""
+    sums = _log_sums_from(risk, outcomes.time, times)
+    if outcomes.entry is None:
+        return sums
+    waiting = np.exp(_log_sums_from(risk, outcomes.entry, times) - sums)
+    return sums + np.log1p(-np.minimum(waiting, 1 - 1e-15))
 
 
 def breslow(risk: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
@@ -183,5 +206,8 @@ def expected_events(outcomes: Outcomes, learned_from: np.ndarray) -> np.ndarray:
     expected = np.zeros(len(outcomes))
     for rows in outcomes.strata():
         known = outcomes[rows[learned_from[rows]]]
-        expected[rows] = step_at(*breslow(np.zeros(len(known)), known), outcomes.time[rows], 0.0)
+        hazard = breslow(np.zeros(len(known)), known)
+        expected[rows] = step_at(*hazard, outcomes.time[rows], 0.0)
+        if outcomes.entry is not None:
+            expected[rows] -= step_at(*hazard, outcomes.entry[rows], 0.0)
     return expected

@@ -136,7 +136,9 @@ def add_cox(
 
 def add_hazard_tests(model: str, fitted: TableFit, results: Results) -> list[Variable]:
     """Returns the variables whose hazard ratio changes with time."""
-    tests = fitted.hazard_tests()
+    tests: dict[Variable | None, Row] = {}
+    with results.attempt("tests of proportional hazards"):
+        tests = fitted.hazard_tests()
     marker = fitted.variables[-1].name if model == "adjusted" else None
     for variable, test in tests.items():
         if variable or len(fitted.variables) > 1:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
+from histosurv.survival.cox import expected_events
 from histosurv.survival.outcomes import Outcomes
 
 SMALLEST_GROUP = 0.1
@@ -37,7 +38,12 @@ def median_cut(values: np.ndarray) -> float:
 
 
 def log_rank_scores(outcomes: Outcomes) -> np.ndarray:
-    """Centred log-rank scores, with ties at their highest rank as in R's maxstat."""
+    """Centred log-rank scores, with ties at their highest rank as in R's maxstat.
+
+    That has no delayed entry, under which the scores are the martingale residuals.
+    """
+    if outcomes.entry is not None:
+        return outcomes.event - expected_events(outcomes, np.ones(len(outcomes), dtype=bool))
     ranks = rankdata(outcomes.time, method="max").astype(int)
     steps = outcomes.event / (len(outcomes) - ranks + 1)
     scores = outcomes.event - np.bincount(ranks, steps).cumsum()[ranks]

@@ -1,6 +1,6 @@
 """Kaplan–Meier estimates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sksurv.nonparametric import kaplan_meier_estimator
@@ -52,8 +52,8 @@ def log_log_limits(chance: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray
 
 
 def kaplan_meier(outcomes: Outcomes, weights: np.ndarray | None = None) -> Curve:
-    """scikit-survival takes no weights. With them, the variance is that of Xie and Liu."""
-    if weights is None:
+    """From scikit-survival, or with weights or entry from the risk table, with Xie and Liu's variance."""
+    if weights is None and outcomes.entry is None:
         times, survival, limits = kaplan_meier_estimator(outcomes.event, outcomes.time, conf_type="log-log")
     else:
         table = risk_table(outcomes, weights)
@@ -76,6 +76,9 @@ def median_years(times: np.ndarray, survival: np.ndarray) -> float | None:
 
 def still_followed(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
     """The reverse Kaplan–Meier curve: times, and the chance of not being censored by each."""
+    if outcomes.entry is not None:
+        curve = kaplan_meier(replace(outcomes, event=~outcomes.event))
+        return curve.times, curve.survival
     return kaplan_meier_estimator(outcomes.event, outcomes.time, reverse=True)
 
 

@@ -53,7 +53,7 @@ def lasso_path(z: np.ndarray, outcomes: Outcomes, penalties: np.ndarray) -> np.n
 
     The path is cut short where the solver gives up, which happens when a column separates.
     """
-    if outcomes.stratum is not None:
+    if not outcomes.plain:
         return np.column_stack(newton_path(z, outcomes, penalties) or [np.zeros(z.shape[1])])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "all coefficients are zero")

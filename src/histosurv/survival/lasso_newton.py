@@ -24,7 +24,9 @@ class BreslowLikelihood:
         for rows in outcomes.strata():
             own = outcomes[rows]
             times, events = np.unique(own.time[own.event], return_counts=True)
-            self.first[rows] = len(counts)
+            self.first[rows] = len(counts) + (
+                0 if own.entry is None else np.searchsorted(times, own.entry, "right")
+            )
             self.last[rows] = len(counts) + np.searchsorted(times, own.time, side="right")
             counts += events.tolist()
         self.counts = np.array(counts)

@@ -16,7 +16,7 @@ def log_rank(outcomes: Outcomes, groups: np.ndarray) -> dict[str, float]:
     count = len(np.unique(groups[rows]))
     if count < 2:
         raise Declined("only one group is at risk when the events happen")
-    if outcomes.stratum is not None:
+    if not outcomes.plain:
         return _over_risk_sets(outcomes, groups)
     try:
         chi2, p = compare_survival(outcomes[rows].structured(), groups[rows])
@@ -26,7 +26,7 @@ def log_rank(outcomes: Outcomes, groups: np.ndarray) -> dict[str, float]:
 
 
 def _over_risk_sets(outcomes: Outcomes, groups: np.ndarray) -> dict[str, float]:
-    """The test summed over strata, which neither scikit-survival nor lifelines has."""
+    """The test with strata and delayed entry, which neither scikit-survival nor lifelines has."""
     member = (groups[:, None] == np.unique(groups)).astype(float)
     excess, variance = member[outcomes.event].sum(0), np.zeros((member.shape[1],) * 2)
     for rows in outcomes.strata():

@@ -155,9 +155,23 @@ def concordance(risk: np.ndarray, outcomes: Outcomes, weights: np.ndarray | None
 def _comparable_pairs(rank: np.ndarray, outcomes: Outcomes, weights: np.ndarray) -> np.ndarray:
     """For each patient: the weight of their concordant pairs, and of all their pairs."""
     # Censored on the day of another's event counts as having outlived it.
-    when = 2 * np.unique(outcomes.time, return_inverse=True)[1] + ~outcomes.event
-    as_first = weights * _pairs(when, rank, np.ones(len(rank)))
-    return as_first + _pairs(when.max() - when, rank.max() - rank, weights)
+    when, everyone = (
+        2 * np.unique(outcomes.time, return_inverse=True)[1] + ~outcomes.event,
+        np.ones(len(rank)),
+    )
+    pairs = _both_ways(when, rank, weights, everyone)
+    if outcomes.entry is not None:
+        # An event is not compared with those who enter on its day or later.
+        days = np.unique(np.r_[outcomes.time, outcomes.entry], return_inverse=True)[1]
+        entering = np.repeat([0, 1], len(rank))
+        absent = _both_ways(2 * days + entering, np.tile(rank, 2), np.r_[weights, 0 * weights], entering)
+        pairs -= absent[:, : len(rank)] + absent[:, len(rank) :]
+    return pairs
+
+
+def _both_ways(when: np.ndarray, rank: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """The pairs of each row, given its weight as the `earlier` and as the `later` of two."""
+    return earlier * _pairs(when, rank, later) + later * _pairs(when.max() - when, rank.max() - rank, earlier)
 
 
 def _tally(pairs: np.ndarray) -> Tally | None:

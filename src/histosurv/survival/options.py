@@ -12,6 +12,7 @@ SPELLED_AS = {
     "id": "--id COL",
     "time": "--time COL[,COL]",
     "event": "--event COL",
+    "entry": "--entry COL",
     "time_unit": "--time-unit UNIT",
     "path": "TABLE [TABLE ...]",
     "start": "--set start=COL",

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 DAYS_PER_YEAR = 365.25
+FROM_ORIGIN = -1.0
 Z95 = 1.959963984540054
 MIN_EVENTS = 10
 MIN_EVENTS_PER_TERM = 5
@@ -24,6 +25,8 @@ class Outcomes:
     event: np.ndarray
     stratum: np.ndarray | None = None
     """A code for each patient. Only patients who share it are ever compared with each other."""
+    entry: np.ndarray | None = None
+    """The day after which each patient is at risk; FROM_ORIGIN for those at risk on day 0 too."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(**{name: None if one is None else one[rows] for name, one in vars(self).items()})
@@ -54,7 +57,14 @@ class Outcomes:
 
     def at_risk(self, days: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """How many patients, or what weight of them, could have the event on each of these days."""
-        return _weight_from(self.time, np.ones(len(self)) if weights is None else weights, days)
+        weights = np.ones(len(self)) if weights is None else weights
+        waiting = 0 if self.entry is None else _weight_from(self.entry, weights, days)
+        return _weight_from(self.time, weights, days) - waiting
+
+    @property
+    def plain(self) -> bool:
+        """Whether a risk set is everyone still followed, as most of scikit-survival assumes."""
+        return self.stratum is None and self.entry is None
 
     def structured(self) -> np.ndarray:
         """As scikit-survival takes them."""

@@ -17,6 +17,7 @@ from histosurv.survival.results import Results
 from histosurv.survival.strata import stratum_names
 
 FEWEST_AT_HORIZON = 3
+AT_HORIZONS = "Uno's C, AUC, Brier score, calibration at the horizons and decision curves"
 UNTESTED = {
     APPARENT: "no test: the model learned from these patients",
     CROSS_VALIDATED: "no test: the groups come from models that learned from each other's patients",
@@ -58,7 +59,12 @@ def harrell_c(folds: list[Scored], outcomes: Outcomes) -> Estimate | None:
 
 
 def _usable_horizons(cohort: Judged, results: Results) -> list[float]:
-    usable = []
+    usable: list[float] = []
+    if cohort.outcomes.entry is not None:
+        results.decline(
+            AT_HORIZONS, "they assume that every patient is observed from the origin, and entry is delayed"
+        )
+        return usable
     for years in cohort.horizons:
         after = cohort.outcomes.time > years * DAYS_PER_YEAR
         cases, followed = int((cohort.outcomes.event & ~after).sum()), int(after.sum())

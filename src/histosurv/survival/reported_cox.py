@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from histosurv.survival.cox import CONSTANT, DUPLICATE, CoxFit, fit_cox
 from histosurv.survival.kaplan_meier import kaplan_meier
-from histosurv.survival.outcomes import Outcomes, step_at
+from histosurv.survival.outcomes import Declined, Outcomes, step_at
 
 NOT_CONVERGED = "no estimate: the fit does not converge (an extreme value, or a level without events?)"
 
@@ -42,6 +42,8 @@ class ReportedCox:
         z = (x[:, self._kept] - x[:, self._kept].mean(0)) / scale
         columns = {f"x{column}": values for column, values in zip(self._kept, z.T, strict=True)}
         columns |= {"time": outcomes.time, "event": outcomes.event}
+        if outcomes.entry is not None:
+            columns["entry"] = outcomes.entry
         self._table = pd.DataFrame(
             columns if outcomes.stratum is None else columns | {"stratum": outcomes.stratum}
         )
@@ -62,7 +64,12 @@ class ReportedCox:
             warnings.filterwarnings("error", "Newton-Raphson failed", ConvergenceWarning)
             try:
                 self._model = CoxPHFitter(strata="stratum" if "stratum" in self._table else None).fit(
-                    self._table, "time", "event", initial_point=start, fit_options={"precision": 1e-9}
+                    self._table,
+                    "time",
+                    "event",
+                    entry_col="entry" if "entry" in self._table else None,
+                    initial_point=start,
+                    fit_options={"precision": 1e-9},
                 )
             except ConvergenceError, ConvergenceWarning:
                 return False
@@ -76,6 +83,8 @@ class ReportedCox:
         outcomes = self._outcomes
         if len(self.fit.problems) == len(self.fit.coef) or np.ptp(outcomes.time[outcomes.event]) == 0:
             return [{} for _ in groups]
+        if outcomes.entry is not None:
+            raise Declined("lifelines has no Schoenfeld residuals for delayed entry")
         from lifelines.statistics import proportional_hazard_test
 
         curve = kaplan_meier(outcomes)

@@ -3,11 +3,14 @@
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.survival.kaplan_meier import kaplan_meier, median_years, still_followed
-from histosurv.survival.outcomes import DAYS_PER_YEAR
+from histosurv.survival.outcomes import DAYS_PER_YEAR, MIN_EVENTS, Outcomes
 from histosurv.survival.results import FORMAT, Results
 from histosurv.survival.study import Study
+from histosurv.survival.wording import count
 
 PACKAGES = ("histosurv", "numpy", "scipy", "pandas", "scikit-learn", "scikit-survival", "lifelines")
 
@@ -20,6 +23,21 @@ def add_flow(study: Study, results: Results) -> None:
         results.add("flow", [{"step": reason, "left_out": len(ids), "remaining": remaining}])
 
 
+def _warn_of_late_entry(outcomes: Outcomes, results: Results) -> None:
+    if outcomes.entry is None:
+        return
+    if (first := outcomes.entry.min()) > 0.01 * outcomes.time.max():
+        results.warn(
+            f"Nobody is observed before day {first:.0f}, so survival is that of patients who reach that day."
+        )
+    days = outcomes.time[outcomes.event & (outcomes.time < np.median(outcomes.entry))]
+    if len(days) and (fewest := outcomes.at_risk(days).min()) < MIN_EVENTS:
+        results.warn(
+            f"An early event happens with only {count(fewest, 'patient')} at risk, which lowers all later "
+            "survival. Consider a later origin."
+        )
+
+
 def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dict[str, Any]:
     outcomes, follow_up, survival = study.outcomes, None, None
     if len(outcomes):
@@ -30,6 +48,7 @@ def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dic
         )
         if outcomes.time.max() < DAYS_PER_YEAR:
             results.warn(f"The longest follow-up is {outcomes.time.max():.3g} days. Check `time_unit`.")
+        _warn_of_late_entry(outcomes, results)
     return {
         "format": FORMAT,
         "endpoint": study.endpoint,
@@ -42,6 +61,7 @@ def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dic
         "features": study.features,
         "covariates": study.covariates,
         "stratified_by": study.settings.stratified_by(),
+        "delayed_entry": outcomes.entry is not None,
         "declined": results.declined,
         "warnings": results.warnings,
         "notes": list(dict.fromkeys(results.notes)),

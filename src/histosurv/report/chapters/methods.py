@@ -34,6 +34,8 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
         "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
         "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
     )
+    if files.summary["delayed_entry"]:
+        yield "Entry was delayed: in every estimate, patients joined the risk set when observation began."
     if strata := files.summary["stratified_by"]:
         yield (
             f"Log-rank tests, the search for cuts and all Cox models were stratified by {listing(strata)}. "

@@ -31,6 +31,8 @@ def _design(summary: dict[str, Any]) -> str:
     words = ""
     if strata := summary["stratified_by"]:
         words += f" Every test, cut and model is stratified by {listing(strata)}."
+    if summary["delayed_entry"]:
+        words += " Patients are at risk only from their entry."
     return words
 
 

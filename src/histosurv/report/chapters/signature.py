@@ -133,7 +133,10 @@ def _patch_model(name: str, summary: dict[str, Any]) -> Iterator[Block]:
         )
     else:
         yield Text("The patch model is frozen. It learned nothing from this cohort.")
-    yield _accuracy(name, pd.DataFrame(summary["accuracy"]))
+    if summary["accuracy"]:
+        yield _accuracy(name, pd.DataFrame(summary["accuracy"]))
+    else:
+        yield Text("The patches' accuracy is not given, as it cannot allow for delayed entry.", "note")
     yield Text(
         "A patch's probability ranks it against other patches. It is not a patient's risk, which the "
         "survival model gives.",
