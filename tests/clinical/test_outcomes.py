@@ -226,3 +226,15 @@ def test_each_endpoint_has_its_own_columns_and_unit(read):
 def test_incomplete_or_unsafe_endpoints_are_refused(settings):
     with pytest.raises(ValidationError):
         ClinicalSettings(**settings)
+
+
+def test_over_visits_the_first_of_two_kinds_of_event_counts(read):
+    text = "id,days,dead|a,400,0|a,500,1|a,900,2|b,600,2|b,800,1|c,700,0|d,450,2"
+    outcomes = read(text, competing_values=2, follow_up_rows="visits").endpoints["overall"].outcomes
+    assert outcomes.to_numpy().tolist() == [[500, 1, 0], [600, 0, 1], [700, 0, 0], [450, 0, 1]]
+
+
+def test_a_competing_event_takes_the_time_of_either_column(read):
+    text = "id,days,seen,dead|a,500,400,1|b,600,900,2|c,,700,2|d,,800,0"
+    outcomes = read(text, time=["days", "seen"], competing_values=2).endpoints["overall"].outcomes
+    assert outcomes["time_days"].tolist() == [500, 600, 700, 800]

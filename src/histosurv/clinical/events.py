@@ -9,21 +9,29 @@ from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
 from histosurv.tables.problems import quote, quote_all
 
+COMPETING = 2.0
 _ADVICE = "Set `event_values` to the values that mean the event, and `censored_values` to the others."
+_COMPETING_ADVICE = (
+    "An event that rules it out, such as death from another cause, belongs in `competing_values`"
+)
 
 
 def read_events(column: Column, endpoint: EndpointSettings) -> np.ndarray:
-    """For each cell 1 (event), 0 (censored) or NaN."""
+    """For each cell 1 (event), 0 (censored), COMPETING or NaN."""
     keys = {cell: value_key(cell) for cell in dict.fromkeys(column.raw)}
     present = {keys[cell] for cell in set(column.cells) if cell}
+    competing = _competing(column, endpoint, present)
     if endpoint.event_values or endpoint.censored_values:
-        meaning = _stated_meaning(column, endpoint, present)
+        meaning = _stated_meaning(column, endpoint, present - competing)
     else:
-        meaning = _plain_meaning(column, present)
+        meaning = _plain_meaning(column, present - competing)
+    meaning |= dict.fromkeys(competing, COMPETING)
     events = np.array([meaning.get(keys[cell], np.nan) for cell in column.raw])
     unread = np.isnan(events) & (column.cells != "")
     if unread.any():
-        raise column.problem(unread, f"is this an event? The column holds {_values(column)}. {_ADVICE}")
+        raise column.problem(
+            unread, f"is this an event? The column holds {_values(column)}. {_advice(column)}"
+        )
     if not (events == 0).any() and (blank := np.isnan(events) & (column.raw == "")).mean() > 0.2:
         raise column.problem(
             blank,
@@ -35,6 +43,36 @@ def read_events(column: Column, endpoint: EndpointSettings) -> np.ndarray:
 
 def _values(column: Column) -> str:
     return quote_all(sorted(set(column.cells) - {""}))
+
+
+def _advice(column: Column) -> str:
+    several = len(set(map(value_key, set(column.cells) - {""}))) > 2
+    return f"{_ADVICE} {_COMPETING_ADVICE}." if several else _ADVICE
+
+
+def _competing(column: Column, endpoint: EndpointSettings, present: set[str]) -> set[str]:
+    competing = set(map(value_key, endpoint.competing_values))
+    if both := competing & set(map(value_key, [*endpoint.event_values, *endpoint.censored_values])):
+        raise HistosurvError(f"{quote_all(both)} is in `competing_values`, so it can have no other meaning.")
+    if competing and not competing & present:
+        raise HistosurvError(
+            f"The event column {quote(column.name)} holds {_values(column)}, but none of `competing_values` "
+            f"({quote_all(endpoint.competing_values)})."
+        )
+    return competing
+
+
+def doubts_of_censoring(column: Column, cell_events: np.ndarray) -> list[str]:
+    """A warning if a value that the settings call censored may well be a competing event."""
+    censored = set(column.cells[cell_events == 0]) - {""}
+    meanings = {cell: (STATES | ANSWERS).get(label_of(value_key(cell))) for cell in censored}
+    doubtful = sorted(cell for cell, meaning in meanings.items() if meaning != 0)
+    if len(set(map(value_key, censored))) < 2 or not doubtful:
+        return []
+    return [
+        f"{quote_all(doubtful)} in {quote(column.name)} counts as censored, as if the event could still "
+        f"follow. {_COMPETING_ADVICE}, or the risks are too high."
+    ]
 
 
 def _known_meaning(column: Column, present: set[str]) -> dict[str, float]:
@@ -53,7 +91,9 @@ def _plain_meaning(column: Column, present: set[str]) -> dict[str, float]:
         doubt = "there is more than one kind of event"
     else:
         return meaning
-    raise HistosurvError(f"The event column {quote(column.name)} holds {_values(column)}: {doubt}. {_ADVICE}")
+    raise HistosurvError(
+        f"The event column {quote(column.name)} holds {_values(column)}: {doubt}. {_advice(column)}"
+    )
 
 
 def _stated_meaning(column: Column, endpoint: EndpointSettings, present: set[str]) -> dict[str, float]:

@@ -1,11 +1,11 @@
 """One endpoint: each patient's time and event, and who is left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from histosurv.clinical.events import read_events
+from histosurv.clinical.events import COMPETING, doubts_of_censoring, read_events
 from histosurv.clinical.records import Column, Records
 from histosurv.clinical.settings import EndpointSettings
 from histosurv.clinical.times import read_day_numbers, read_durations
@@ -24,13 +24,15 @@ _VISITS_ADVICE = ", or set `follow_up_rows: visits` if each row is a visit"
 class Endpoint:
     name: str
     outcomes: pd.DataFrame
-    """Indexed by `patient_id`: `time_days` (0 or more) and `event` (bool); `entry_days` if it is named."""
+    """Indexed by `patient_id`: `time_days` (0 or more) and `event` (bool); if they are named, also
+    `entry_days` and `competing` (bool)."""
     left_out: dict[str, list[str]]
     """Patient ids by reason."""
     patients_read: int = 0
     """Patients before anyone was left out."""
     events_read: int = 0
     """Events before anyone was left out."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def read_endpoint(name: str, endpoint: EndpointSettings, records: Records) -> Endpoint:
@@ -47,16 +49,22 @@ def read_endpoint(name: str, endpoint: EndpointSettings, records: Records) -> En
 
     entry = entered.by_patient(cell_days.pop()) - start if entered else None
     if records.settings.follow_up_rows == "visits":
-        days = [_over_visits(*each, status, cell_events) for each in zip(columns, cell_days, strict=True)]
+        events, days = _first_ending(columns, cell_days, status, cell_events, events)
     else:
         days = [
             column.by_patient(each, _VISITS_ADVICE) for column, each in zip(columns, cell_days, strict=True)
         ]
     days = [each - start for each in days]
     time = days[0] if len(days) == 1 else _merge_times(name, days, events, endpoint.time, records)
+    how += f"; an event is {_words(status, cell_events == 1)}"
     _refuse_lopsided_gaps(time, events, endpoint, records.patient_ids)
-    records.notes.append(f"{name}: {how}; an event is {_event_words(status, cell_events)}.")
-    return _apply_rules(name, time, events, entry, records.patient_ids)
+    if endpoint.competing_values:
+        how += f"; a competing event is {_words(status, cell_events == COMPETING)}"
+        as_events = np.select([events == 0, events == COMPETING], [0, 1], np.nan)
+        _refuse_lopsided_gaps(time, as_events, endpoint, records.patient_ids)
+    records.notes.append(f"{name}: {how}.")
+    read = _apply_rules(name, time, events, entry, records.patient_ids)
+    return replace(read, warnings=doubts_of_censoring(status, cell_events))
 
 
 def _read_times(
@@ -77,8 +85,8 @@ def _read_times(
     return days, start.by_patient(first), f"time runs from {quote(start.name)} to {names}"
 
 
-def _event_words(status: Column, cell_events: np.ndarray) -> str:
-    return f"{quote_all(sorted(set(status.raw[cell_events == 1]))) or 'no value'} in {quote(status.name)}"
+def _words(status: Column, cells: np.ndarray) -> str:
+    return f"{quote_all(sorted(set(status.raw[cells]))) or 'no value'} in {quote(status.name)}"
 
 
 def _reduce(operation: np.ufunc, column: Column, values: np.ndarray) -> np.ndarray:
@@ -93,15 +101,33 @@ def _events_by_patient(status: Column, cell_events: np.ndarray, records: Records
     return status.by_patient(cell_events, _VISITS_ADVICE)
 
 
-def _over_visits(column: Column, days: np.ndarray, status: Column, cell_events: np.ndarray) -> np.ndarray:
-    """The day of the first row that reports the event, or else the last day."""
-    at_event = np.zeros(len(days), dtype=bool)
+def _first_day(column: Column, days: np.ndarray, status: Column, reporting: np.ndarray) -> np.ndarray:
+    """Each patient's first day among the rows whose cell of `status` is `reporting`."""
+    reported = np.zeros(len(days), dtype=bool)
     for source, part in column.parts:
         for status_source, status_part in status.parts:
             if status_source is source:
-                at_event[part] = cell_events[status_part] == 1
-    first_event = _reduce(np.fmin, column, np.where(at_event, days, np.nan))
-    return np.where(np.isnan(first_event), _reduce(np.fmax, column, days), first_event)
+                reported[part] = reporting[status_part]
+    return _reduce(np.fmin, column, np.where(reported, days, np.nan))
+
+
+def _first_ending(
+    columns: list[Column],
+    cell_days: list[np.ndarray],
+    status: Column,
+    cell_events: np.ndarray,
+    events: np.ndarray,
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Over visits: the kind of event that came first, and its day in each column, or else the last day."""
+    pairs = list(zip(columns, cell_days, strict=True))
+    own, other = (
+        np.array([_first_day(*pair, status, cell_events == kind) for pair in pairs])
+        for kind in (1, COMPETING)
+    )
+    had_it = _reduce(np.fmax, status, (cell_events == 1) * 1.0) == 1
+    events = np.where(had_it & ~(np.fmin.reduce(other) < np.fmin.reduce(own)), 1, events)
+    first = np.where(events == COMPETING, other, own)
+    return events, list(np.where(np.isnan(first), [_reduce(np.fmax, *pair) for pair in pairs], first))
 
 
 def _merge_times(
@@ -118,7 +144,9 @@ def _merge_times(
     if odd := list(records.patient_ids[(events == 0) & (days[which] > 0)]):
         note += f" {len(odd):,} censored patients have a time there too, and are censored at the later one."
     records.notes.append(note)
-    return np.where(events == 1, days[which], np.fmax(*days))
+    # A competing death may be dated in the event's column, and otherwise ends the follow-up.
+    dated = (events == 1) | ((events == COMPETING) & (days[which] > 0))
+    return np.where(dated, days[which], np.fmax(*days))
 
 
 def _refuse_entry_as_time(
@@ -203,4 +231,6 @@ def _apply_rules(
     outcomes = pd.DataFrame({"time_days": time[kept], "event": events[kept] == 1}, index=ids[kept])
     if entry is not None:
         outcomes["entry_days"] = entry[kept]
+    if (events == COMPETING).any():
+        outcomes["competing"] = events[kept] == COMPETING
     return Endpoint(name, outcomes, left_out, len(ids), int((events == 1).sum()))

@@ -51,6 +51,8 @@ class EndpointSettings(Section):
     open, as for 1/2, or for yes/no under `survival`."""
     censored_values: Texts = []
     """The values of `event` that mean it did not. List `""` if an empty cell means that."""
+    competing_values: Texts = []
+    """The values of `event` for another event that rules this one out, such as death from another cause."""
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
@@ -120,9 +122,9 @@ class ClinicalSettings(EndpointSettings):
                 "two endpoints have the same name, letter case aside "
                 f"(the plain `time` and `event` are called `{DEFAULT_ENDPOINT}`)"
             )
-        if not self.time and (self.event_values or self.censored_values):
+        if not self.time and (self.event_values or self.censored_values or self.competing_values):
             raise ValueError(
-                "`event_values` and `censored_values` belong beside the `event` that they describe"
+                "`event_values`, `censored_values` and `competing_values` belong beside their `event`"
             )
         for name, endpoint in self.endpoints.items():
             other_clock = endpoint.start not in (None, self.start) or endpoint.time_unit not in (

@@ -157,6 +157,7 @@ def predict(
     """Apply a saved survival model to new patients. With --time and --event, validate it on them."""
     from histosurv.survival.frozen import read_frozen
     from histosurv.survival.options import saying_how_to_set
+    from histosurv.survival.pipeline import NO_PROBABILITY
     from histosurv.survival.standalone import predict_patients
     from histosurv.survival.wording import years
 
@@ -189,10 +190,10 @@ def predict(
     horizons_years = sections.survival.horizons_years
     with saying_how_to_set():
         predictions = predict_patients(frozen, sections.clinical, horizons_years, model)
+    unreached = "the model's patients were not followed that long"
+    reason = NO_PROBABILITY if frozen.pipeline.cause_specific else unreached
     for horizon in sorted(set(horizons_years) - set(frozen.pipeline.reached(horizons_years))):
-        typer.echo(
-            f"No survival at {years(horizon)}: the model's patients were not followed that long.", err=True
-        )
+        typer.echo(f"No survival at {years(horizon)}: {reason}.", err=True)
     if frozen.patch_model:
         typer.echo(
             "The pathomics features must be those of this model's own project, or of one that names it under "

@@ -52,6 +52,15 @@ class EndpointFiles:
         )
 
     @property
+    def competing(self) -> bool:
+        return self.summary["competing_events"] > 0
+
+    @property
+    def measure(self) -> str:
+        """What the curves show."""
+        return "Cumulative incidence" if self.competing else "Survival"
+
+    @property
     def external(self) -> bool:
         return self.models is not None and self.models["scheme"] == "external"
 

@@ -79,7 +79,10 @@ def _outcomes(read: pd.DataFrame, stratum: np.ndarray | None) -> Outcomes:
     entry = None
     if "entry_days" in read and (late := read["entry_days"] > 0).any():
         entry = np.where(late, read["entry_days"], FROM_ORIGIN)
-    return Outcomes(read["time_days"].to_numpy(float), read["event"].to_numpy(bool), stratum, entry)
+    competing = read["competing"].to_numpy(bool) if "competing" in read and read["competing"].any() else None
+    return Outcomes(
+        read["time_days"].to_numpy(float), read["event"].to_numpy(bool), stratum, entry, competing
+    )
 
 
 def assemble(
@@ -106,6 +109,8 @@ def assemble(
     read = read_named(clinical, settings, root, measured, offered, results)
     results.notes += read.notes
     follow_up, table = read.endpoints[endpoint], read.variables
+    for warning in follow_up.warnings:
+        results.warn(warning)
     ids, left_out = follow_up.outcomes.index.sort_values(), dict(follow_up.left_out)
 
     def keep(kept: np.ndarray, reason: str) -> pd.Index:

@@ -1,10 +1,11 @@
-"""The rows behind a Kaplan–Meier plot: steps, bands, censor marks, risk table and log-rank test."""
+"""The rows behind a plot of survival or cumulative incidence: steps, bands, risk table and log-rank test."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from histosurv.survival.cumulative_incidence import Incidence, cumulative_incidence
 from histosurv.survival.kaplan_meier import Curve, kaplan_meier, median_years, risk_table
 from histosurv.survival.log_rank import log_rank
 from histosurv.survival.nomogram import round_ticks
@@ -19,19 +20,15 @@ def low_and_high(values: np.ndarray, cut: float) -> pd.Categorical:
     return pd.Categorical.from_codes(np.where(np.isnan(values), -1, values > cut), ["low", "high"])
 
 
-def _steps(outcomes: Outcomes, curve: Curve, weights: np.ndarray | None) -> pd.DataFrame:
-    at = np.searchsorted(curve.times, outcomes.time)
-    leaving, events = np.bincount(at), np.bincount(at, outcomes.event).astype(int)
-    at_risk, weighted = outcomes.at_risk(curve.times).astype(int), risk_table(outcomes, weights)
+def _steps(outcomes: Outcomes, weights: np.ndarray | None) -> pd.DataFrame:
+    counted, weighted = risk_table(outcomes), risk_table(outcomes, weights)
+    at = np.searchsorted(counted.times, outcomes.time)
     return pd.DataFrame(
         {
-            "time_years": np.r_[0, curve.times / DAYS_PER_YEAR],
-            "at_risk": np.r_[len(outcomes), at_risk],
-            "events": np.r_[0, events],
-            "censored": np.r_[0, leaving - events],
-            "survival": np.r_[1, curve.survival],
-            "low": np.r_[1, curve.low],
-            "high": np.r_[1, curve.high],
+            "time_years": np.r_[0, counted.times / DAYS_PER_YEAR],
+            "at_risk": np.r_[outcomes.at_risk(np.zeros(1)), counted.at_risk].astype(int),
+            "events": np.r_[0, counted.events].astype(int),
+            "censored": np.r_[0, np.bincount(at, ~outcomes.ended)].astype(int),
             "cumulative_hazard": np.r_[0, np.cumsum(weighted.events / weighted.at_risk)],
         }
     )
@@ -71,15 +68,23 @@ class Curves:
             self._line(outcomes[rows], None if weights is None else weights[rows], curve=curve, group=group)
 
     def _line(self, outcomes: Outcomes, weights: np.ndarray | None, **labels: str) -> None:
-        curve = kaplan_meier(outcomes, weights)
-
         def at_risk(years: float) -> Row:
             return {"at_risk": int(outcomes.at_risk(np.array(years * DAYS_PER_YEAR - 1e-9)))}
 
-        lines = {"median_years": curve.survival, "median_low": curve.low, "median_high": curve.high}
-        medians = {name: median_years(curve.times, line) for name, line in lines.items()}
+        steps, medians = _steps(outcomes, weights), {}
+        curve: Curve | Incidence
+        if outcomes.competing is None:
+            curve, table = kaplan_meier(outcomes, weights), "survival_at"
+            lines = {"median_years": curve.survival, "median_low": curve.low, "median_high": curve.high}
+            medians = {name: median_years(curve.times, line) for name, line in lines.items()}
+            steps[["survival", "low", "high"]] = np.vstack([np.ones(3), np.transpose([*lines.values()])])
+        else:
+            curve, table = cumulative_incidence(outcomes, weights), "cumulative_incidence"
+            steps[["risk", "low", "high"]] = np.vstack(
+                [np.zeros(3), np.c_[curve.risk, curve.low, curve.high]]
+            )
         horizons = [{"horizon_years": y} | at_risk(y) | curve.at(y * DAYS_PER_YEAR) for y in self.horizons]
         self.results.add("curve_groups", [outcomes.counts() | medians], **labels)
-        self.results.add("kaplan_meier", _steps(outcomes, curve, weights), **labels)
+        self.results.add("kaplan_meier", steps, **labels)
         self.results.add("at_risk", [{"time_years": y} | at_risk(y) for y in self.ticks], **labels)
-        self.results.add("survival_at", horizons, **labels)
+        self.results.add(table, horizons, **labels)

@@ -130,6 +130,7 @@ def _risk_model(
         terms=terms,
         centre=predictor.mean(),
         cut=median_cut(risk),
+        cause_specific=outcomes.competing is not None,
         strata={
             one: _baseline(risk[strata == one], outcomes[strata == one]) for one in sorted({*strata} - {""})
         },

@@ -77,9 +77,9 @@ def median_years(times: np.ndarray, survival: np.ndarray) -> float | None:
 def still_followed(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
     """The reverse Kaplan–Meier curve: times, and the chance of not being censored by each."""
     if outcomes.entry is not None:
-        curve = kaplan_meier(replace(outcomes, event=~outcomes.event))
+        curve = kaplan_meier(replace(outcomes, event=~outcomes.ended))
         return curve.times, curve.survival
-    return kaplan_meier_estimator(outcomes.event, outcomes.time, reverse=True)
+    return kaplan_meier_estimator(outcomes.ended, outcomes.time, reverse=True)
 
 
 def censoring_weights(outcomes: Outcomes, day: float) -> np.ndarray:
@@ -90,4 +90,4 @@ def censoring_weights(outcomes: Outcomes, day: float) -> np.ndarray:
         step_at(times, followed, outcomes.time, 1.0, before=True),
         step_at(times, followed, day, 1.0),
     )
-    return np.divide(1, chance, out=np.zeros(len(outcomes)), where=outcomes.event | (outcomes.time > day))
+    return np.divide(1, chance, out=np.zeros(len(outcomes)), where=outcomes.ended | (outcomes.time > day))

@@ -7,6 +7,7 @@ import pandas as pd
 from histosurv.survival.frozen import FrozenModel
 from histosurv.survival.nomogram import nomogram, tick_rows
 from histosurv.survival.performance import Judged
+from histosurv.survival.pipeline import NO_PROBABILITY
 from histosurv.survival.predictions import prediction_table
 from histosurv.survival.results import Results
 from histosurv.survival.settings import SurvivalSettings
@@ -28,10 +29,14 @@ def add_model_files(
     reached = pipeline.reached(horizons)
     for horizon in sorted(set(horizons) - set(reached)):
         reason = "no patient that the model learned from was followed that long"
-        results.decline(f"prediction at {years(horizon)}", reason)
+        results.decline(
+            f"prediction at {years(horizon)}", NO_PROBABILITY if pipeline.cause_specific else reason
+        )
     if primary := pipeline.primary():
         results.predictions = prediction_table(pipeline, table, horizons, primary)
-        if len(pipeline.models[primary].strata) > MOST_STRATA:
+        if pipeline.cause_specific:
+            results.decline("nomogram", NO_PROBABILITY)
+        elif len(pipeline.models[primary].strata) > MOST_STRATA:
             results.decline("nomogram", f"it would need scales for more than {MOST_STRATA} strata")
         else:
             results.documents["nomogram"] = drawing = nomogram(primary, pipeline.models[primary], horizons)

@@ -20,6 +20,7 @@ SPELLED_AS = {
     "other_ids": "--set other_ids=COL",
     "event_values": "--set 'event_values=[VALUE, ...]'",
     "censored_values": "--set 'censored_values=[VALUE, ...]'",
+    "competing_values": "--set 'competing_values=[VALUE, ...]'",
     "date_order": "--set date_order=ORDER",
     "decimal": "--set 'decimal=\",\"'",
     "follow_up_rows": "--set follow_up_rows=visits",

@@ -27,6 +27,8 @@ class Outcomes:
     """A code for each patient. Only patients who share it are ever compared with each other."""
     entry: np.ndarray | None = None
     """The day after which each patient is at risk; FROM_ORIGIN for those at risk on day 0 too."""
+    competing: np.ndarray | None = None
+    """Whose follow-up ended in another event that rules this one out."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(**{name: None if one is None else one[rows] for name, one in vars(self).items()})
@@ -37,6 +39,11 @@ class Outcomes:
     @property
     def events(self) -> int:
         return int(self.event.sum())
+
+    @property
+    def ended(self) -> np.ndarray:
+        """Who is not censored."""
+        return self.event if self.competing is None else self.event | self.competing
 
     def counts(self) -> dict[str, int]:
         return {"n": len(self), "events": self.events}

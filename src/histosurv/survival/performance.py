@@ -12,7 +12,7 @@ from histosurv.survival.folds import APPARENT, CROSS_VALIDATED
 from histosurv.survival.kaplan_meier import censoring_weights
 from histosurv.survival.metrics import Estimate, Scored, Tally
 from histosurv.survival.outcomes import DAYS_PER_YEAR, MIN_EVENTS, Outcomes
-from histosurv.survival.pipeline import ModelName, Pipeline
+from histosurv.survival.pipeline import NO_PROBABILITY, ModelName, Pipeline
 from histosurv.survival.results import Results
 from histosurv.survival.strata import stratum_names
 
@@ -64,6 +64,9 @@ def _usable_horizons(cohort: Judged, results: Results) -> list[float]:
         results.decline(
             AT_HORIZONS, "they assume that every patient is observed from the origin, and entry is delayed"
         )
+        return usable
+    if cohort.outcomes.competing is not None:
+        results.decline(AT_HORIZONS, NO_PROBABILITY)
         return usable
     for years in cohort.horizons:
         after = cohort.outcomes.time > years * DAYS_PER_YEAR

@@ -14,6 +14,7 @@ from histosurv.survival.strata import stratum_key
 from histosurv.survival.terms import Term
 
 ModelName = Literal["signature", "clinical", "combined"]
+NO_PROBABILITY = "with competing events, the hazard of one cause ranks patients and gives no probability"
 
 
 def design(terms: list[Term], table: pd.DataFrame, signature: pd.Series | None = None) -> np.ndarray:
@@ -61,6 +62,8 @@ class RiskModel(Baseline):
     cut: float
     """The training median of the risk; above it is high risk."""
     strata: dict[str, Baseline] = {}
+    cause_specific: bool = False
+    """Whether other events competed with this one. Its hazard alone then gives no probability."""
 
     def baselines(self, strata: np.ndarray) -> Iterator[tuple[Baseline, np.ndarray]]:
         """The baseline of each of the patients' `strata`, and who has it."""
@@ -115,8 +118,14 @@ class Pipeline(Section):
             risks[name] = linear_predictor(model.terms, x) - model.centre
         return risks
 
+    @property
+    def cause_specific(self) -> bool:
+        return any(model.cause_specific for model in self.models.values())
+
     def reached(self, horizons: list[float]) -> list[float]:
-        """The horizons to which the training patients were followed."""
+        """The horizons to which the training patients were followed, if there are probabilities."""
+        if self.cause_specific:
+            return []
         return [years for years in horizons if all(model.reaches(years) for model in self.models.values())]
 
     def primary(self) -> ModelName | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from histosurv.survival.nomogram import points_scale
-from histosurv.survival.pipeline import ModelName, Pipeline, RiskModel
+from histosurv.survival.pipeline import NO_PROBABILITY, ModelName, Pipeline, RiskModel
 from histosurv.survival.strata import stratum_names
 from histosurv.survival.terms import LevelsTerm
 from histosurv.survival.wording import listed, years
@@ -18,12 +18,12 @@ def has_score(table: pd.DataFrame, scores: list[str]) -> np.ndarray:
 def _survival(
     model: RiskModel, strata: np.ndarray, risk: np.ndarray, horizons: list[float]
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """A column for each horizon; and for each patient, why their stratum leaves some of them empty."""
+    """A column for each horizon; and for each patient, why any that the cohort reached is empty."""
     columns = {horizon: np.full(len(risk), np.nan) for horizon in horizons}
     gaps = np.full(len(risk), "", dtype=object)
     for baseline, rows in model.baselines(strata):
-        if model.strata and baseline is model:
-            gaps[rows] = "no survival, as the stratum is missing"
+        if model.cause_specific or (model.strata and baseline is model):
+            gaps[rows] = NO_PROBABILITY if model.cause_specific else "no survival, as the stratum is missing"
             continue
         for horizon in reversed(horizons):
             if baseline.reaches(horizon):

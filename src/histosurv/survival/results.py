@@ -18,9 +18,10 @@ COLUMNS = {
     "baseline": "variable role level group grouped_by n missing count percent mean sd median q1 q3 test p",
     "curves": "curve kind variable cohort subgroup subgroup_level cut n events chi2 df p note stratified",
     "curve_groups": "curve group n events median_years median_low median_high",
-    "kaplan_meier": "curve group time_years at_risk events censored survival low high cumulative_hazard",
+    "kaplan_meier": "curve group time_years at_risk events censored survival low high cumulative_hazard risk",
     "at_risk": "curve group time_years at_risk",
     "survival_at": "curve group horizon_years at_risk survival low high",
+    "cumulative_incidence": "curve group horizon_years risk low high at_risk",
     "cox": "model variable level per n events coef se hr hr_low hr_high p role reference cut note",
     "markers": "marker per log2_offset n events missing median hr hr_low hr_high p q "
     "adjusted_n adjusted_events adjusted_hr adjusted_hr_low adjusted_hr_high adjusted_p adjusted_q "

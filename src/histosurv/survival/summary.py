@@ -44,7 +44,7 @@ def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dic
         curve = kaplan_meier(outcomes)
         follow_up, survival = (
             median_years(*still_followed(outcomes)),
-            median_years(curve.times, curve.survival),
+            median_years(curve.times, curve.survival) if outcomes.competing is None else None,
         )
         if outcomes.time.max() < DAYS_PER_YEAR:
             results.warn(f"The longest follow-up is {outcomes.time.max():.3g} days. Check `time_unit`.")
@@ -54,6 +54,7 @@ def summarise(study: Study, clinical: ClinicalSettings, results: Results) -> dic
         "endpoint": study.endpoint,
         "patients": len(outcomes),
         "events": outcomes.events,
+        "competing_events": int(outcomes.ended.sum()) - outcomes.events,
         **study.flow,
         "median_follow_up_years": follow_up,
         "median_survival_years": survival,

@@ -82,12 +82,14 @@ def _curves(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
         return []
     panels = [curves.panel(files, curve) for curve in levels.head(MOST_CURVES).itertuples()]
     which = "each" if len(levels) <= MOST_CURVES else f"each of the first {MOST_CURVES} of {len(levels)}"
-    caption = f"Survival by the levels of {which} categorical covariate. {curves.how_to_read(files)}"
+    caption = f"{files.measure} by the levels of {which} categorical covariate. {curves.how_to_read(files)}"
     if any(len(panel.names) > plots.MOST_BANDS for panel in panels):
         caption += f" With more than {plots.MOST_BANDS} levels, the bands are left out."
     return [
         figures.add("covariate-curves", caption, plots.survival, panels),
-        curves.survival_table(files, "covariate-survival", "Survival by the covariates' levels.", levels),
+        curves.survival_table(
+            files, "covariate-survival", f"{files.measure} by the covariates' levels.", levels
+        ),
     ]
 
 

@@ -56,6 +56,7 @@ def panel(files: EndpointFiles, curve: Any) -> Panel:
         files.rows("kaplan_meier", curve=curve.curve),
         files.rows("at_risk", curve=curve.curve),
         test,
+        competing=files.competing,
     )
 
 
@@ -70,20 +71,30 @@ def survival_table(files: EndpointFiles, name: str, caption: str, curves: pd.Dat
     first = ~groups["curve"].duplicated()
     at_horizons = [
         (horizon, keys.merge(rows, how="left"))
-        for horizon, rows in files.rows("survival_at").groupby("horizon_years")
+        for horizon, rows in files.rows("cumulative_incidence" if files.competing else "survival_at").groupby(
+            "horizon_years"
+        )
     ]
+    medians = numbers("Median (years)", _median, *(groups[f"median_{c}"] for c in ("years", "low", "high")))
+    unreached = "" if files.competing else "NR is not reached, and "
     return table(
         name,
-        f"{caption} Intervals are 95%; NR is not reached, and a dash is beyond the group's follow-up."
+        f"{caption} Intervals are 95%; {unreached}a dash is beyond the group's follow-up."
         + (weighting(files) if curves["stratified"].count() else ""),
         [
             words("Curve", groups["curve"].map(lambda key: title(by_id[key])).where(first)),
             words("Group", (group_name(by_id[key], group) for key, group in keys.itertuples(index=False))),
             counts("n", groups["n"]),
             counts("Events", groups["events"]),
-            numbers("Median (years)", _median, *(groups[f"median_{c}"] for c in ("years", "low", "high"))),
+            *([] if files.competing else [medians]),
             *(
-                numbers(f"At {years(h)} (%)", _percent, rows["survival"], rows["low"], rows["high"])
+                numbers(
+                    f"At {years(h)} (%)",
+                    _percent,
+                    rows["risk" if files.competing else "survival"],
+                    rows["low"],
+                    rows["high"],
+                )
                 for h, rows in at_horizons
             ),
         ],

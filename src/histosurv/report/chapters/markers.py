@@ -178,7 +178,10 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     own = files.rows("curves", variable=marker, subgroup="").query("kind != 'risk'")
     blocks: list[Block] = []
     for n, curve in enumerate(own.query("kind != 'best'").itertuples(), 1):
-        caption = f"{curves.title(curve)}: survival and cumulative hazard. {curves.how_to_read(files)}"
+        caption = (
+            f"{curves.title(curve)}: {files.measure.lower()} and cumulative hazard. "
+            f"{curves.how_to_read(files)}"
+        )
         panels = curves.with_hazard(curves.panel(files, curve))
         effect = _split_effect(files, curve)
         blocks.append(figures.add(f"{name}-curves-{n}", caption + effect, plots.survival, panels))
@@ -196,13 +199,14 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
         )
     if best and marker.startswith("ratio_"):
         caption = (
-            f"{curves.title(best)}: survival and cumulative hazard. The search makes the groups look "
+            f"{curves.title(best)}: {files.measure.lower()} and cumulative hazard. The search makes the "
+            "groups look "
             f"further apart than they are. {curves.how_to_read(files)}"
         )
         panels = curves.with_hazard(curves.panel(files, best))
         blocks.append(figures.add(f"{name}-curves-best", caption, plots.survival, panels))
     if len(own):
-        blocks.append(curves.survival_table(files, f"{name}-survival", f"Survival by {marker}.", own))
+        blocks.append(curves.survival_table(files, f"{name}-survival", f"{files.measure} by {marker}.", own))
     return Section(marker, blocks)
 
 

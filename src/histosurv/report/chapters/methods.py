@@ -30,10 +30,18 @@ def chapter(
 
 def _tests(files: EndpointFiles) -> Iterator[str]:
     settings, markers = files.settings, files.rows("markers").dropna(subset="p")
-    yield (
-        "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
-        "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
-    )
+    if files.competing:
+        yield (
+            "Risks are Aalen–Johansen cumulative incidences, with log-log intervals. Cumulative hazards "
+            "(Nelson–Aalen), log-rank tests, Cox models and C are cause-specific: they concern the rate "
+            "among patients who have had neither event. Median follow-up is by the reverse Kaplan–Meier "
+            "method."
+        )
+    else:
+        yield (
+            "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
+            "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
+        )
     if files.summary["delayed_entry"]:
         yield "Entry was delayed: in every estimate, patients joined the risk set when observation began."
     if strata := files.summary["stratified_by"]:

@@ -33,17 +33,23 @@ def _design(summary: dict[str, Any]) -> str:
         words += f" Every test, cut and model is stratified by {listing(strata)}."
     if summary["delayed_entry"]:
         words += " Patients are at risk only from their entry."
+    if competing := summary["competing_events"]:
+        words += (
+            f" A competing event ended the follow-up of {competing:,}. Risks are cumulative incidences, and "
+            "hazard ratios, tests and C are cause-specific."
+        )
     return words
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> Section:
     blocks: list[Block] = [Text(follow_up_sentence(files)), *_flow(files), *_baseline(files)]
     if curve := files.row("curves", kind="all"):
-        caption = f"Kaplan–Meier estimate and cumulative hazard of all patients. {curves.BANDS}"
+        estimate = "Cumulative incidence" if files.competing else "Kaplan–Meier estimate"
+        caption = f"{estimate} and cumulative hazard of all patients. {curves.BANDS}"
         blocks += [
             figures.add("survival", caption, plots.survival, curves.with_hazard(curves.panel(files, curve))),
             curves.survival_table(
-                files, "survival", "Survival of all patients.", files.rows("curves", kind="all")
+                files, "survival", f"{files.measure} of all patients.", files.rows("curves", kind="all")
             ),
         ]
     return Section("Patients", blocks)

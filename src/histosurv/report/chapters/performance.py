@@ -125,7 +125,8 @@ def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]
     if drawn.empty:
         return []
     caption = (
-        f"Survival of the risk groups, cut at the training patients' median risk. {curves.how_to_read(files)}"
+        f"{files.measure} of the risk groups, cut at the training patients' median risk. "
+        f"{curves.how_to_read(files)}"
     )
     if "cross_validated" in cohorts:
         caption += (
@@ -135,5 +136,5 @@ def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]
     panels = [curves.panel(files, curve) for curve in drawn.itertuples()]
     return [
         figures.add("risk-groups", caption, curve_plots.survival, panels),
-        curves.survival_table(files, "risk-groups", "Survival of the risk groups.", risk),
+        curves.survival_table(files, "risk-groups", f"{files.measure} of the risk groups.", risk),
     ]

@@ -75,5 +75,7 @@ def _curves(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
     own = within[within["variable"] == marker]
     panels = [curves.panel(files, curve) for curve in own.head(MOST_CURVES).itertuples()]
     which = "subgroups" if len(own) <= MOST_CURVES else f"the first {MOST_CURVES} of {len(own)} subgroups"
-    caption = f"Survival by {marker} in {which}, with the whole cohort's groups. {curves.how_to_read(files)}"
+    caption = (
+        f"{files.measure} by {marker} in {which}, with the whole cohort's groups. {curves.how_to_read(files)}"
+    )
     return [figures.add("subgroup-curves", caption, plots.survival, panels)]

@@ -111,7 +111,7 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
     term = files.row("cox", model="univariable", role="marker", variable=row.marker)
     scale = f" against {term.reference}" if term.level else f" per {row.per}"
     among = f" among the {row.n:,.0f} with a value" if row.n < files.summary["patients"] else ""
-    words = [f"{_finding(row, term)}{among}: {evidence('', scale)}."]
+    words = [f"{_finding(row, term, 'rate' if files.competing else 'risk')}{among}: {evidence('', scale)}."]
     if not pd.isna(row.adjusted_q):
         covariates = [name for name in files.summary["covariates"] if name != row.marker]
         names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")
@@ -122,15 +122,15 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
     return " ".join(words)
 
 
-def _finding(row: Any, term: Any) -> str:
+def _finding(row: Any, term: Any, risk: str) -> str:
     if not row.q < ALPHA:
         return "No clear association was found" + (
             f" for level {term.level}" if row.hr > 0 and term.level else ""
         )
     if pd.isna(row.hr):
-        return "The risk of the event differed between its levels"
+        return f"The {risk} of the event differed between its levels"
     subject = f"Level {term.level}" if term.level else "Higher values"
-    return f"{subject} went with a {'lower' if row.hr < 1 else 'higher'} risk of the event"
+    return f"{subject} went with a {'lower' if row.hr < 1 else 'higher'} {risk} of the event"
 
 
 def _after_adjusting(row: Any) -> str:

@@ -36,6 +36,12 @@ class Panel:
     at_risk: pd.DataFrame
     test: str = ""
     hazard: bool = False
+    competing: bool = False
+
+    @property
+    def height(self) -> str:
+        """The column of `steps` that is drawn."""
+        return "cumulative_hazard" if self.hazard else "risk" if self.competing else "survival"
 
     @property
     def legend_columns(self) -> int:
@@ -73,18 +79,24 @@ def _draw(ax: Axes, panel: Panel, above: float) -> None:
     for index, group in enumerate(panel.names):
         steps = panel.steps[panel.steps["group"] == group]
         shown = _thinned(steps, end / 1000)
-        height = "cumulative_hazard" if panel.hazard else "survival"
         dashes = "-" if index < len(COLOURS) else "--"
-        lines += ax.step(shown["time_years"], shown[height], dashes, where="post", color=colour(index))
+        lines += ax.step(shown["time_years"], shown[panel.height], dashes, where="post", color=colour(index))
         if not panel.hazard:
-            _band_and_marks(ax, steps, end, colour(index), band=len(panel.names) <= MOST_BANDS)
+            _band_and_marks(ax, steps, panel.height, end, colour(index), band=len(panel.names) <= MOST_BANDS)
     ax.set(xlim=(0, end * 1.01), xticks=ticks, xlabel="Years")
     ax.xaxis.set_major_formatter(PLAIN_NUMBERS)
     if panel.hazard:
-        ax.set(ylabel="Cumulative hazard", ylim=(0, None))
+        ax.set(
+            ylabel="Cause-specific cumulative hazard" if panel.competing else "Cumulative hazard",
+            ylim=(0, None),
+        )
         ax.yaxis.set_major_locator(MaxNLocator(5))
     else:
-        ax.set(ylabel="Survival", ylim=(0, 1.02), yticks=[0, 0.25, 0.5, 0.75, 1])
+        ax.set(
+            ylabel="Cumulative incidence" if panel.competing else "Survival",
+            ylim=(0, 1.02),
+            yticks=[0, 0.25, 0.5, 0.75, 1],
+        )
     _heading(ax, panel, lines, above)
     _risk_table(ax, panel)
 
@@ -94,13 +106,13 @@ def _thinned(steps: pd.DataFrame, spacing: float) -> pd.DataFrame:
     return steps[~np.ceil(steps["time_years"] / spacing).duplicated(keep="last")]
 
 
-def _band_and_marks(ax: Axes, steps: pd.DataFrame, end: float, tint: str, band: bool) -> None:
+def _band_and_marks(ax: Axes, steps: pd.DataFrame, height: str, end: float, tint: str, band: bool) -> None:
     if band:
         shown = _thinned(steps, end / 1000)
         limits = shown["low"].ffill(), shown["high"].ffill()
         ax.fill_between(shown["time_years"], *limits, step="post", color=tint, alpha=0.13, lw=0)
     marks = _thinned(steps[steps["censored"] > 0], end / 300)
-    ax.plot(marks["time_years"], marks["survival"], "|", color=tint, ms=3.5, mew=0.6)
+    ax.plot(marks["time_years"], marks[height], "|", color=tint, ms=3.5, mew=0.6)
 
 
 def _heading(ax: Axes, panel: Panel, lines: list, above: float) -> None:
