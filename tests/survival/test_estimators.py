@@ -283,3 +283,12 @@ def test_the_lasso_is_read_at_the_chosen_penalty_on_scaled_columns(simulate):
     assert (
         search_lasso(x, outcomes, SurvivalSettings(penalty="1se"), lambda kept: True).chosen < search.chosen
     )
+
+
+def test_follow_up_in_whole_years_gets_the_whole_lasso_path(simulate):
+    table = simulate(300, 10, [0.4, -0.4, 0.4]).assign(time=lambda t: np.ceil(t["time"] / 365.25))
+    x, outcomes = table.filter(like="f_").to_numpy(), outcomes_of(table)
+    search = search_lasso(x, outcomes, SurvivalSettings(), lambda kept: True)
+    assert len(search.penalties) == 40
+    unpenalised = CoxPHSurvivalAnalysis().fit(z_scores(x), outcomes.structured()).coef_
+    np.testing.assert_allclose(search.path[:, -1], unpenalised, atol=0.01)

@@ -53,18 +53,23 @@ def lasso_path(z: np.ndarray, outcomes: Outcomes, penalties: np.ndarray) -> np.n
 
     The path is cut short where the solver gives up, which happens when a column separates.
     """
-    if not outcomes.plain:
-        return np.column_stack(newton_path(z, outcomes, penalties) or [np.zeros(z.shape[1])])
+    path = (_coxnet_path if outcomes.plain else newton_path)(z, outcomes, penalties)
+    return np.column_stack(path or [np.zeros(z.shape[1])])
+
+
+def _coxnet_path(z: np.ndarray, outcomes: Outcomes, penalties: np.ndarray) -> list[np.ndarray]:
+    """Coxnet stops once the deviance hardly changes, which tied times feign. So it is asked for the rest."""
+    path: list[np.ndarray] = []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "all coefficients are zero")
         warnings.simplefilter("error", ConvergenceWarning)
-        while len(penalties):
+        while len(path) < len(penalties):
             try:
-                model = CoxnetSurvivalAnalysis(alphas=penalties, l1_ratio=1.0, tol=1e-9)
-                return model.fit(z, outcomes.structured()).coef_
+                model = CoxnetSurvivalAnalysis(alphas=penalties[len(path) :], l1_ratio=1.0, tol=1e-9)
+                path += list(model.fit(z, outcomes.structured()).coef_.T)
             except ArithmeticError, ConvergenceWarning:
                 penalties = penalties[: len(penalties) * 3 // 4]
-    return np.zeros((z.shape[1], 1))
+    return path
 
 
 def _strongest_penalty(z: np.ndarray, outcomes: Outcomes) -> float:
