@@ -8,7 +8,7 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from report import made_up
 from report.reading import page_text, printed_table, svg_labels
 
-from histosurv.report.chapters import markers, methods, summary
+from histosurv.report.chapters import covariates, markers, methods, summary
 from histosurv.report.endpoint import write_endpoint_report
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.canvas import FigureFolder
@@ -166,3 +166,17 @@ def test_the_methods_claim_no_judging_that_was_declined(tmp_path):
     assert "The clinical model is a Cox model on age." in words
     assert "Too few events could be held out" in words
     assert "were judged" not in words
+
+
+def test_each_printed_ratio_has_the_reference_of_its_own_model(tmp_path):
+    table = made_up.patient_table()
+    table["age"] = table["age"].mask(table["stage"] == "I")
+    settings = {"markers": [], "covariates": ["age", "stage"]}
+    folder = made_up.analyse(table, tmp_path / "gap", **settings)
+    printed = covariates.chapter(EndpointFiles(folder), FigureFolder(tmp_path))[0].blocks[0]
+    cells = {column.title: column.cells for column in printed.columns}
+    for model, title in {"univariable": "Univariable", "multivariable": "Multivariable"}.items():
+        ratios = dict(zip(cells["Term"], cells[f"{title} hazard ratio (95% CI)"], strict=True))
+        terms = pd.read_csv(folder / "cox.csv").query("model == @model and variable == 'stage'")
+        expected = {f"{t.level} vs {t.reference}": f"{t.hr:.2f}" for t in terms.itertuples()}
+        assert {name: cell[:4] for name, cell in ratios.items() if " vs " in name and "(" in cell} == expected

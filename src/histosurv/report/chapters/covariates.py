@@ -37,8 +37,11 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
 
 def _cox_table(alone: pd.DataFrame, together: pd.DataFrame) -> list[Block]:
     both = pd.concat([alone, together])
-    keys = both[["variable", "level", "reference", "per"]].drop_duplicates(["variable", "level"])
-    left, right = (keys[["variable", "level"]].merge(terms, how="left") for terms in (alone, together))
+    # A model whose patients lack a level may have another reference, which makes another term.
+    term = ["variable", "level", "reference"]
+    keys = both[[*term, "per"]].drop_duplicates(term)
+    keys = keys.iloc[pd.factorize(keys["variable"])[0].argsort(kind="stable")]
+    left, right = (keys[term].merge(terms, how="left") for terms in (alone, together))
     first = ~keys["variable"].duplicated()
     caption = "Cox models of the covariates, on complete cases. n and events are of the univariable model."
     if len(together):

@@ -104,7 +104,13 @@ def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
         for shade, (model, label) in enumerate({"univariable": "alone", "adjusted": "adjusted"}.items()):
             terms = files.rows("cox", model=model, role="marker", variable=marker.marker)
             for term, name in zip(terms.itertuples(), term_names(terms), strict=True):
-                rows.append(term_row(f"{name}, {label}" if len(terms) > 1 else label, term, shade))
+                rows.append(
+                    term_row(
+                        label if name == effect_scale(files, marker.marker) else f"{name}, {label}",
+                        term,
+                        shade,
+                    )
+                )
     if not rows:
         return []
     which = "the markers" if len(shown) == len(tested) else f"the {len(shown)} markers of smallest p"

@@ -1,5 +1,7 @@
 """The markers again, within the levels of other columns."""
 
+from typing import Any
+
 import pandas as pd
 
 from histosurv.report.chapters import curves
@@ -33,7 +35,7 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
                 words("Marker", terms["marker"].where(first)),
                 words("Per", terms["per"].where(first)),
                 words("Subgroup", terms["subgroup"] + ": " + terms["subgroup_level"]),
-                words("Level", terms["level"]),
+                words("Level", map(_contrast, terms.itertuples())),
                 counts("n", terms["n"]),
                 counts("Events", terms["events"]),
                 hazard_ratios("Hazard ratio (95% CI)", terms),
@@ -47,13 +49,15 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     for index, marker in enumerate(markers[:MOST_FORESTS], 1):
         own = terms[terms["marker"] == marker]
         per = own["per"].iloc[0]
-        caption = f"{marker} within subgroups" + (
-            f", per {per}." if per else ", against its first level in each."
-        )
+        caption = f"{marker} within subgroups" + (f", per {per}." if per else ".")
         blocks.append(figures.add(f"subgroups-{index}-{file_name(marker)}", caption, forest, _rows(own)))
     if len(markers) > MOST_FORESTS:
         blocks.append(Text(f"The first {MOST_FORESTS} of {len(markers)} markers are drawn.", "note"))
     return [Section("Subgroups", blocks + _curves(files, figures))]
+
+
+def _contrast(term: Any) -> str:
+    return f"{term.level} vs {term.reference}" if term.level else ""
 
 
 def _rows(terms: pd.DataFrame) -> list[Row]:
@@ -63,7 +67,9 @@ def _rows(terms: pd.DataFrame) -> list[Row]:
         rows.append(
             Row(str(subgroup), heading=True, remark="" if pd.isna(p) else p_equals(p, "interaction p"))
         )
-        rows += [term_row(", ".join(filter(None, (t.subgroup_level, t.level))), t) for t in own.itertuples()]
+        rows += [
+            term_row(", ".join(filter(None, (t.subgroup_level, _contrast(t)))), t) for t in own.itertuples()
+        ]
     return rows
 
 

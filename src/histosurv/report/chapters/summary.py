@@ -115,7 +115,10 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
     if not pd.isna(row.adjusted_q):
         covariates = [name for name in files.summary["covariates"] if name != row.marker]
         names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")
-        words.append(f"Adjusted for {names}, {_after_adjusting(row)}: {evidence('adjusted_')}.")
+        adjusted = files.row("cox", model="adjusted", role="marker", variable=row.marker)
+        same = (adjusted.level, adjusted.reference) == (term.level, term.reference)
+        contrast = "" if same else f" for {adjusted.level} against {adjusted.reference}"
+        words.append(f"Adjusted for {names}, {_after_adjusting(row)}: {evidence('adjusted_', contrast)}.")
     if cut := files.row("cut_points", marker=row.marker):
         test = p_equals(cut.q, "q") if many else p_equals(cut.p)
         words.append(f"The best cut, {cut_value(cut.cut)}, has {test} once corrected for the search.")
