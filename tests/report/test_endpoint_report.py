@@ -177,6 +177,6 @@ def test_each_printed_ratio_has_the_reference_of_its_own_model(tmp_path):
     cells = {column.title: column.cells for column in printed.columns}
     for model, title in {"univariable": "Univariable", "multivariable": "Multivariable"}.items():
         ratios = dict(zip(cells["Term"], cells[f"{title} hazard ratio (95% CI)"], strict=True))
-        terms = pd.read_csv(folder / "cox.csv").query("model == @model and variable == 'stage'")
+        terms = pd.read_csv(folder / "cox.csv").query(f"model == '{model}' and variable == 'stage'")
         expected = {f"{t.level} vs {t.reference}": f"{t.hr:.2f}" for t in terms.itertuples()}
         assert {name: cell[:4] for name, cell in ratios.items() if " vs " in name and "(" in cell} == expected

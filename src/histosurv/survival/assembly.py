@@ -10,6 +10,7 @@ from histosurv.clinical.cohort import column_names, match_ids
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
 from histosurv.survival.frozen import FrozenModel, read_frozen
+from histosurv.survival.levels import with_sound_references, with_stages_merged
 from histosurv.survival.outcomes import FROM_ORIGIN, Outcomes
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
@@ -154,7 +155,13 @@ def assemble(
         ]
         shared = [*(name for name in needed if name in measured), *frozen.pipeline.strata]
         inputs = frozen.conform(inputs.join(table[shared]))
-    outcomes = follow_up.outcomes.loc[ids]
+    outcomes, covariates = follow_up.outcomes.loc[ids], roles["covariates"]
+    event = outcomes["event"].to_numpy(bool)
+    table = with_stages_merged(table, event, covariates, clinical, results)
+    complete = table[covariates].notna().to_numpy().all(1)
+    table = with_sound_references(
+        table, event & complete, [*roles["markers"], *covariates], clinical, results
+    )
     return Study(
         endpoint=endpoint,
         settings=settings,

@@ -38,12 +38,18 @@ class Variable:
         sd = column.std() if column.nunique() > 1 else None
         return cls(name, role, values / (sd or 1), per=f"SD ({sd:.4g})" if sd else "SD")
 
-    def encode(self, rows: np.ndarray) -> tuple[np.ndarray, list[Row]]:
-        """Design columns for these patients, and their labels. Their first level is the reference."""
+    def encode(self, rows: np.ndarray, event: np.ndarray | None = None) -> tuple[np.ndarray, list[Row]]:
+        """Design columns for these patients, and their labels. Their first level is the reference.
+
+        Given their events, it is the first that has any: against one without, no ratio is finite.
+        """
         values, label = self.values[rows], {"variable": self.name, "role": self.role}
         present = np.unique(values).astype(int) if self.levels else np.empty(0, dtype=int)
         if not self.levels or len(present) < 2:
             return values[:, None], [label | {"per": self.per}]
+        if event is not None and len(present) > 2:
+            first = np.isin(present, values[event]).argmax()
+            present = np.r_[present[first], np.delete(present, first)]
         label["reference"] = self.levels[present[0]]
         columns = (values[:, None] == present[1:]).astype(float)
         return columns, [label | {"level": self.levels[code]} for code in present[1:]]
@@ -79,7 +85,9 @@ class TableFit:
             raise Declined(
                 f"{reason} ({count(lost, 'patient')} without a value)" if lost else reason
             ) from None
-        matrices, labels = zip(*(variable.encode(rows) for variable in variables), strict=True)
+        matrices, labels = zip(
+            *(variable.encode(rows, self.outcomes.event) for variable in variables), strict=True
+        )
         self.x, self.labels = np.hstack(matrices), [label for some in labels for label in some]
         starts = np.cumsum([0, *widths])
         self.columns = {v: [*range(starts[at], starts[at + 1])] for at, v in enumerate(variables)}

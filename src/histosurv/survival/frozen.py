@@ -11,6 +11,7 @@ from histosurv.clinical.settings import ClinicalSettings
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
 from histosurv.settings import Section, explain
+from histosurv.survival.levels import main_stage
 from histosurv.survival.origin import differences
 from histosurv.survival.pipeline import Pipeline
 from histosurv.survival.strata import stratum_key, stratum_names
@@ -100,6 +101,9 @@ class FrozenModel(Section):
             if isinstance(term, LevelsTerm):
                 known = {value_key(level): level for level in term.levels}
                 cells = column.dropna().astype(str)
+                if all(main_stage(level, term.name) == level for level in term.levels):
+                    stages = {value_key(cell): value_key(main_stage(cell, term.name)) for cell in set(cells)}
+                    known |= {key: known[stage] for key, stage in stages.items() if stage in known}
                 if unseen := sorted(cell for cell in set(cells) if value_key(cell) not in known):
                     problems.add(
                         f"`{term.name}` has levels that the model never saw: {listed(unseen)}. It knows "

@@ -30,7 +30,8 @@ COLUMNS = {
     "cut_points": "marker cut statistic p q p_uncorrected n events n_low n_high permutations",
     "cut_scan": "marker cut statistic threshold",
     "proportional_hazards": "model marker variable chi2 df p",
-    "subgroups": "subgroup subgroup_level marker level per n events hr hr_low hr_high p p_interaction note reference",
+    "subgroups": "subgroup subgroup_level marker level per n events hr hr_low hr_high p "
+    "p_interaction note reference",
     "performance": "model cohort metric horizon_years value low high n events",
     "gain": "model cohort metric horizon_years value low high",
     "roc": "model cohort horizon_years false_positive_rate true_positive_rate",
