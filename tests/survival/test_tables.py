@@ -35,7 +35,14 @@ def breast(gbsg2):
 @pytest.fixture(scope="module")
 def analysis(run, breast):
     markers, cuts = ["pr_density", "estrec", "tgrade"], {"pr_density": [20, 1e6]}
-    return run(breast, markers=markers, covariates=["age", "pnodes"], cut_points=cuts, subgroups="horTh")
+    return run(
+        breast,
+        markers=markers,
+        covariates=["age", "pnodes"],
+        cut_points=cuts,
+        subgroups="horTh",
+        log2={"estrec": None},
+    )
 
 
 @pytest.mark.usefixtures("quiet_lifelines")
@@ -58,7 +65,13 @@ def test_q_is_benjamini_hochberg_and_the_gain_is_on_the_same_patients(analysis, 
     np.testing.assert_allclose(
         markers["q"], np.minimum.accumulate((markers["p"] * 3 / [1, 2, 3])[::-1])[::-1]
     )
-    same = run(breast.dropna(), folds=analysis.folds, markers="estrec", covariates=["age", "pnodes"])
+    same = run(
+        breast.dropna(),
+        folds=analysis.folds,
+        markers="estrec",
+        covariates=["age", "pnodes"],
+        log2={"estrec": None},
+    )
     assert markers.loc["estrec", "c_covariates"] == pytest.approx(same.c("clinical")["value"])
     gain = same.row("gain", model="combined", cohort="cross_validated", metric="harrell_c")
     assert markers.loc["estrec", "c_gain"] == pytest.approx(
@@ -264,3 +277,22 @@ def test_a_marker_has_the_same_splits_whether_it_is_drawn_or_not(run, simulate):
     one, both = (run(table, markers="f_*", max_drawn_markers=most) for most in (1, 2))
     assert one.summary["drawn_markers"] == ["f_0"]
     pd.testing.assert_frame_equal(one["cox"], both["cox"])
+
+
+@pytest.mark.usefixtures("quiet_lifelines")
+def test_the_form_follows_the_values_and_not_the_name(run, simulate):
+    table = simulate(150, 2, [0.5])
+    skewed = np.exp(table["f_0"])
+    columns = {
+        "cd3": 500 * skewed,
+        "share": skewed / 20,
+        "density": 100 + table["f_1"],
+        "til_score": 9 * skewed,
+    }
+    analysis = run(table.assign(**columns), markers=list(columns), signature="cox")
+    offsets = analysis["markers"].set_index("marker")["log2_offset"].dropna()
+    assert offsets.to_dict() == {"cd3": 1, "share": 0.001}
+    expected = lifelines_cox(table[["time", "event"]].assign(x=np.log2(500 * skewed + 1)))
+    for model in ("univariable", "signature"):
+        assert analysis.row("cox", model=model, variable="cd3")["per"] == "doubling of (value + 1)"
+    assert analysis.row("markers", marker="cd3")["p"] == pytest.approx(expected.loc["x", "p"], rel=1e-3)

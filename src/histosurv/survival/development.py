@@ -38,7 +38,7 @@ def _recipe(study: Study, results: Results) -> Recipe:
             f"{listed(given, 2)} are not TF-IDF of `plh_` columns that were read, so they are used as given, "
             "and any idf in them was not learned within the folds."
         )
-    return Recipe(study.settings, candidates, study.covariates, study.log2_offsets, blocks)
+    return Recipe(study.settings, candidates, study.covariates, blocks)
 
 
 def _site_baseline(study: Study, rows: np.ndarray, results: Results) -> None:

@@ -12,6 +12,7 @@ from histosurv.survival.cut_points import median_cut
 from histosurv.survival.lasso import LassoSearch, correlated, search_lasso
 from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, Outcomes, require_events
 from histosurv.survival.pipeline import Baseline, ModelName, Pipeline, RiskModel, design, linear_predictor
+from histosurv.survival.scales import log2_offset
 from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.strata import stratum_names
 from histosurv.survival.terms import NumberTerm, Role, Term, learn_term
@@ -27,7 +28,6 @@ class Recipe:
     settings: SurvivalSettings
     candidates: dict[str, Role]
     covariates: list[str]
-    log2_offsets: dict[str, float] = field(default_factory=dict)
     word_blocks: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -67,7 +67,7 @@ def _owners(terms: list[Term]) -> np.ndarray:
 def _candidates(table: pd.DataFrame, recipe: Recipe, fitted: Fitted) -> list[Term]:
     terms = []
     for name, role in recipe.candidates.items():
-        if term := learn_term(table[name], role, recipe.log2_offsets.get(name)):
+        if term := learn_term(table[name], role, log2_offset(table[name], recipe.settings)):
             terms.append(term)
         else:
             fitted.dropped[name] = NO_VARIATION

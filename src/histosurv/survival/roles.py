@@ -9,6 +9,7 @@ from histosurv.clinical.cohort import Clinical, read_clinical
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
 from histosurv.survival.results import Results
+from histosurv.survival.scales import log2_offset, stated_offsets
 from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.wording import listed
 from histosurv.tables.names import is_pattern, matches, name_key, suggest
@@ -18,7 +19,6 @@ DEFAULT_MARKERS = ("til_score", "til_density", "ratio_*", "dab_*")
 PATHOMICS = ("plh_", "bow_")
 OUTCOME = "outcome"
 """The word by which features that were learned from outcomes are known in any table."""
-LOG2_OFFSETS = {"*density*": 1.0, "*_per_mm2*": 1.0, "ratio_*": 0.01, "*_ratio": 0.01, "*_ratio_*": 0.01}
 
 
 def expand(names: Sequence[str], columns: Sequence[str], never: Sequence[str] = ()) -> list[str]:
@@ -123,15 +123,13 @@ def read_named(
 
 def log2_offsets_of(table: pd.DataFrame, settings: SurvivalSettings, results: Results) -> dict[str, float]:
     offsets = {}
-    rules = [*sorted(settings.log2.items(), key=lambda rule: is_pattern(rule[0])), *LOG2_OFFSETS.items()]
     for name in table.select_dtypes("number"):
-        offset = next((offset for rule, offset in rules if matches(name, rule)), None)
-        if offset and (table[name] < 0).any():
+        if offset := log2_offset(table[name], settings):
+            offsets[name] = offset
+        elif any(stated_offsets(name, settings)[:1]):
             results.warn(
                 f"`{name}` has negative values, so it enters per standard deviation and not as log2."
             )
-        elif offset:
-            offsets[name] = offset
     return offsets
 
 

@@ -30,8 +30,7 @@ class SurvivalSettings(Section):
     """The times at which survival is predicted and predictions are judged."""
     log2: dict[str, PositiveFloat | None] = {}
     """Markers and features that enter as log2(value + offset): column or pattern, and its offset; null for
-    no logarithm. Without an entry, `*density*` and `*_per_mm2*` have 1, and `ratio_*`, `*_ratio` and
-    `*_ratio_*` 0.01."""
+    no logarithm. Without an entry, a column does if its values are skewed and not negative."""
     cut_points: dict[str, Numbers] = {}
     """Cuts fixed in advance, by marker, in the marker's own unit."""
     permutations: int = Field(default=9999, ge=9999, le=999_999)

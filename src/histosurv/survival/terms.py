@@ -16,7 +16,8 @@ def has_levels(column: pd.Series) -> bool:
 
 
 def on_model_scale(values: np.ndarray, log2_offset: float | None) -> np.ndarray:
-    return values if log2_offset is None else np.log2(values + log2_offset)
+    # A held-out patient may be below 0 where no training patient was. A frozen model refuses that earlier.
+    return values if log2_offset is None else np.log2(np.maximum(values, 0) + log2_offset)
 
 
 def doubling(log2_offset: float) -> str:
