@@ -202,3 +202,17 @@ def test_one_model_needs_only_its_own_columns(table, undrawn):
         table[["patient_id", column]].to_csv("new.csv", index=False)
         found = pd.read_csv(io.StringIO(call("predict", "out/model.json", "new.csv", "--model", model)))
         pd.testing.assert_frame_equal(found, expected[expected["model"] == model].reset_index(drop=True))
+
+
+def test_a_model_is_not_validated_on_another_outcome_or_its_own_patients(table, undrawn, simulate):
+    for name, cohort in {"t.csv": table, "new.csv": simulate(90, 1, [1], seed=5)}.items():
+        cohort.assign(PFI=cohort["event"], OS=cohort["event"], relapsed=cohort["event"]).to_csv(
+            name, index=False
+        )
+    analyse("--markers", "f_0", "--event", "PFI")
+    validate = ["predict", "out/model.json", "--out", "external", "--time", "time", "--event"]
+    with pytest.raises(HistosurvError, match="predicts progression or relapse, but this outcome is death"):
+        call(*validate, "OS", "new.csv")
+    with pytest.raises(HistosurvError, match="learned from all of these"):
+        call(*validate, "PFI", "t.csv")
+    assert "overall: 90 patients" in call(*validate, "relapsed", "new.csv")

@@ -147,7 +147,8 @@ def test_nothing_fitted_depends_on_held_out_patients(run, words):
     np.testing.assert_allclose(risks, predictor - predictor[~held].mean(), atol=1e-9)
     histograms = words[1].filter(regex="patient_id|plh_")
     frozen = run(words[0], histograms, validate=str(first.folder / "model.json"))
-    pd.testing.assert_frame_equal(frozen["predictions"], first["predictions"])
+    expected = first["predictions"][first["predictions"]["patient_id"].isin(table["patient_id"][held])]
+    pd.testing.assert_frame_equal(frozen["predictions"], expected.reset_index(drop=True))
 
 
 def test_a_folds_predictions_do_not_depend_on_its_patients_outcomes(run, simulate):
@@ -252,9 +253,19 @@ def test_validation_refits_nothing(run, developed, cohorts):
     shift = analysis.row("shift", variable="pnodes")["shift"]
     assert shift == pytest.approx((new["pnodes"].mean() + 5 - old.mean()) / old.std(ddof=0))
     assert analysis.row("calibration_summary", model="combined", horizon_years=3)["value"] < 1
-    again = run(cohorts[0], measures, **frozen)
-    pd.testing.assert_frame_equal(again["predictions"], developed["predictions"])
-    assert any("no external validation" in warning for warning in again.summary["warnings"])
+
+
+def test_validation_leaves_out_the_models_own_patients(run, developed, cohorts):
+    old, new, measures = cohorts
+    frozen = {"validate": str(developed.folder / "model.json"), "origin": ORIGIN}
+    followed_up = old.head(30).assign(time=old["time"] + 200)
+    summary = run(pd.concat([new, followed_up]), measures, **frozen).summary
+    assert summary["left_out"]["the model learned from them"] == followed_up["patient_id"].tolist()
+    assert summary["models"]["cohorts"]["external"]["patients"] == len(new)
+    numbered_alike = [one.assign(patient_id=old["patient_id"].to_numpy()) for one in (new, measures[1::2])]
+    assert run(*numbered_alike, **frozen).summary["patients"] == len(new)
+    with pytest.raises(HistosurvError, match="no external validation"):
+        run(*(one.assign(patient_id="x" + one["patient_id"]) for one in (old, measures)), **frozen)
 
 
 def test_validation_refuses_other_settings_and_unseen_levels(run, developed, cohorts):

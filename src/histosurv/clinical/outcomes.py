@@ -32,6 +32,8 @@ class Endpoint:
     """Patients before anyone was left out."""
     events_read: int = 0
     """Events before anyone was left out."""
+    event_values: str = ""
+    """The cells that were read as the event."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -64,7 +66,11 @@ def read_endpoint(name: str, endpoint: EndpointSettings, records: Records) -> En
         _refuse_lopsided_gaps(time, as_events, endpoint, records.patient_ids)
     records.notes.append(f"{name}: {how}.")
     read = _apply_rules(name, time, events, entry, records.patient_ids)
-    return replace(read, warnings=doubts_of_censoring(status, cell_events))
+    return replace(
+        read,
+        event_values=" ".join(set(status.cells[cell_events == 1])),
+        warnings=doubts_of_censoring(status, cell_events),
+    )
 
 
 def _read_times(

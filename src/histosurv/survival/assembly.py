@@ -9,9 +9,11 @@ import pandas as pd
 from histosurv.clinical.cohort import column_names, match_ids
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
+from histosurv.survival.endpoint_kind import event_kind
 from histosurv.survival.frozen import FrozenModel, read_frozen
 from histosurv.survival.levels import with_sound_references, with_stages_merged
 from histosurv.survival.outcomes import FROM_ORIGIN, Outcomes
+from histosurv.survival.overlap import fingerprints, holds_all_events, shared_ids
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
 from histosurv.survival.roles import (
@@ -28,9 +30,10 @@ from histosurv.survival.settings import SurvivalSettings
 from histosurv.survival.strata import stratum_codes
 from histosurv.survival.study import Study
 from histosurv.survival.terms import has_levels
-from histosurv.survival.wording import listed
+from histosurv.survival.wording import count, listed
 
 NO_SLIDE = "no slide"
+LEARNED_FROM = "the model learned from them"
 NO_SCORE = "no score from their slides"
 
 
@@ -84,6 +87,31 @@ def _outcomes(read: pd.DataFrame, stratum: np.ndarray | None) -> Outcomes:
     return Outcomes(
         read["time_days"].to_numpy(float), read["event"].to_numpy(bool), stratum, entry, competing
     )
+
+
+def _learned_from(
+    frozen: FrozenModel, inputs: pd.DataFrame, outcomes: Outcomes, results: Results
+) -> np.ndarray:
+    """Who must stay out of a validation. Refuses a cohort in which they cannot be told from the rest."""
+    shared, same_people = shared_ids(frozen.fingerprints, fingerprints(inputs, outcomes.time))
+    known = shared & same_people
+    if holds_all_events(next(iter(frozen.pipeline.models.values())).times_days, outcomes[~known]):
+        raise HistosurvError(
+            "Every event time that the model learned from is in this cohort too, so it holds the model's own "
+            "patients and is no external validation. Leave them out with `filter`."
+        )
+    if same_people:
+        results.warn(
+            f"The model learned from {count(known.sum(), 'patient')} of this cohort, who are left out."
+        )
+    elif shared.any():
+        results.warn(
+            f"The model learned from patients with the same ids as {shared.sum():,} of these, but with other "
+            "times and values. They are taken to be other people."
+        )
+    elif not frozen.fingerprints:
+        results.warn("The model does not record its patients, so it cannot be checked that none is here.")
+    return known
 
 
 def assemble(
@@ -145,16 +173,22 @@ def assemble(
         ids = keep(has_score(table.loc[ids], scores), NO_SCORE)
     for name in filter(None, [*settings.stratified_by(), settings.split_column]):
         ids = keep(table.loc[ids, name].notna().to_numpy(), f"no value for {name}")
+    inputs, kind = (
+        pd.DataFrame(),
+        event_kind(endpoint, clinical.all_endpoints()[endpoint], follow_up.event_values),
+    )
+    if frozen:
+        for warning in frozen.check_endpoint(endpoint, kind):
+            results.warn(warning)
+        inputs = frozen.read_inputs(clinical, root, [name for name in needed if name not in measured])
+        shared = [*(name for name in needed if name in measured), *frozen.pipeline.strata]
+        inputs = frozen.conform(inputs.loc[ids].join(table[shared]))
+        known = _learned_from(frozen, inputs[needed], _outcomes(follow_up.outcomes.loc[ids], None), results)
+        ids = keep(~known, LEARNED_FROM)
+        inputs = inputs.loc[ids]
     table = table.loc[ids]
     for name in [name for name in table if has_levels(table[name])]:
         table[name] = table[name].cat.remove_unused_categories()
-    inputs = pd.DataFrame()
-    if frozen:
-        inputs = frozen.read_inputs(clinical, root, [name for name in needed if name not in measured]).loc[
-            ids
-        ]
-        shared = [*(name for name in needed if name in measured), *frozen.pipeline.strata]
-        inputs = frozen.conform(inputs.join(table[shared]))
     outcomes, covariates = follow_up.outcomes.loc[ids], roles["covariates"]
     event = outcomes["event"].to_numpy(bool)
     table = with_stages_merged(table, event, covariates, clinical, results)
@@ -177,6 +211,7 @@ def assemble(
             "left_out": left_out,
             "slides_without_patient": strangers,
         },
+        event_kind=kind,
         frozen=frozen,
         frozen_inputs=inputs,
     )

@@ -19,6 +19,7 @@ from histosurv.survival.metrics import FEWEST_REPEATS, Scored, unsteadiness
 from histosurv.survival.model_files import add_model_files
 from histosurv.survival.origin import Origin, origin_of
 from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, require_events
+from histosurv.survival.overlap import fingerprints
 from histosurv.survival.performance import Judged, harrell_c, judge
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
@@ -156,6 +157,10 @@ class Development:
             reading=reading,
             origin=origin_of(measures, origin) if origin and measures else None,
             til_scale="pathologists",
+            event_kind=self.study.event_kind,
+            fingerprints=sorted(
+                fingerprints(self.study.table.loc[self.train, pipeline.inputs().names], outcomes.time)
+            ),
             pipeline=pipeline,
             patch_model=patch_model if set(measures) & set(self.study.learned) else None,
         )

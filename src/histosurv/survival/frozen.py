@@ -7,10 +7,11 @@ import pandas as pd
 from pydantic import ValidationError
 
 from histosurv.clinical.cohort import column_names, read_variables
-from histosurv.clinical.settings import ClinicalSettings
+from histosurv.clinical.settings import DEFAULT_ENDPOINT, ClinicalSettings
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
 from histosurv.settings import Section, explain
+from histosurv.survival.endpoint_kind import event_kind
 from histosurv.survival.levels import main_stage
 from histosurv.survival.origin import differences
 from histosurv.survival.pipeline import Pipeline
@@ -50,6 +51,27 @@ class FrozenModel(Section):
     """What made its outcome-trained features, if it uses any: see `pathomics.trained`."""
     til_scale: Literal["area", "pathologists"] = "area"
     """What `til_score` meant when the model was fitted. Files of histosurv 0.2 do not say, and mean area."""
+
+    event_kind: str | None = None
+    """What its event was, if the table said."""
+    fingerprints: list[str] = []
+    """Of its training patients: see `overlap`."""
+
+    def check_endpoint(self, name: str, kind: str | None) -> list[str]:
+        """Refuses another kind of event. Returns a warning if that cannot be ruled out."""
+        own = self.event_kind or event_kind(self.endpoint)
+        if own and kind and own != kind:
+            raise HistosurvError(
+                f"The model predicts {own}, but this outcome is {kind}, so it cannot validate the model. "
+                "Name the columns of the same outcome. If only their names mislead, define the outcome under "
+                "`endpoints` with a name that says what it is, such as `os`, `dss` or `pfs`."
+            )
+        if (own and kind) or name == self.endpoint != DEFAULT_ENDPOINT:
+            return []
+        return [
+            f"It cannot be checked that the model's event (`{self.endpoint}`) is the same as this cohort's "
+            f"(`{name}`), because the names do not say what they are."
+        ]
 
     def needs_area_score(self) -> bool:
         """Whether it takes as `til_score` what is now `til_area_percent`."""

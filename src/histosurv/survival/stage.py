@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
-from histosurv.survival.assembly import NO_SLIDE, assemble, by_clinical_id, frozen_for
+from histosurv.survival.assembly import LEARNED_FROM, NO_SLIDE, assemble, by_clinical_id, frozen_for
 from histosurv.survival.baseline import describe_cohort
 from histosurv.survival.curves import Curves
 from histosurv.survival.development import develop
@@ -54,6 +54,12 @@ def check_inputs(
                 f"No patient id of the slides ({listed(strangers, 3)}) is in the clinical table "
                 f"({listed(left_out.get(NO_SLIDE, []), 3)}). Check `clinical.id` and the slide sheet's "
                 "patient_id."
+            )
+        if LEARNED_FROM in left_out and not len(study.outcomes):
+            raise HistosurvError(
+                "The model learned from all of these patients, so they cannot validate it. Its own report "
+                "has "
+                "its out-of-sample performance."
             )
         make_folds(study.table, study.outcomes.event, settings)
         few = f"; the models need {MIN_EVENTS}" if study.outcomes.events < MIN_EVENTS else ""

@@ -28,6 +28,7 @@ class Study:
     learned: list[str] = field(default_factory=list)
     """The features that were learned from outcomes, and so differ from fold to fold."""
     flow: dict[str, Any] = field(default_factory=dict)
+    event_kind: str | None = None
     frozen: FrozenModel | None = None
     frozen_inputs: pd.DataFrame = field(default_factory=pd.DataFrame)
 

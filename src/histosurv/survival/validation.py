@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from histosurv.survival.bag_of_words import with_words
@@ -62,14 +61,6 @@ def _warn(study: Study, frozen: FrozenModel, origin: dict[str, Any] | None, resu
         results.warn(
             "It cannot be checked that the slide measures were made with the same networks and settings as "
             "in development, because one of the two cohorts came as a plain table."
-        )
-    if frozen.endpoint != study.endpoint:
-        results.warn(f"The model predicts `{frozen.endpoint}`, and is judged here on `{study.endpoint}`.")
-    learned_from = next(iter(frozen.pipeline.models.values())).times_days
-    if np.isin(learned_from, study.outcomes.time[study.outcomes.event]).all():
-        results.warn(
-            "Every event time that the model learned from is also in this cohort. If it holds the same "
-            "patients, this is no external validation."
         )
 
 
