@@ -277,3 +277,11 @@ def test_validation_refuses_other_settings_and_unseen_levels(run, developed, coh
         run(new.replace({"tgrade": {"III": "IV"}}), measures, origin=ORIGIN, validate=model)
     with pytest.raises(HistosurvError, match="negative"):
         run(new, measures.assign(til_density=-1.0), origin=ORIGIN, validate=model)
+
+
+@pytest.mark.parametrize("effect", [0, 1.5])
+def test_risk_groups_are_drawn_only_if_c_is_above_chance(run, simulate, effect):
+    analysis = run(simulate(37, 1, [effect]), markers="f_0", horizons_years=2)
+    assert (analysis.c("signature")["low"] > 0.5) == bool(effect)
+    assert len(analysis.rows("curves", kind="risk")) == (2 if effect else 0)
+    assert ("risk groups of the signature model (cross-validated)" in analysis.declined) != bool(effect)

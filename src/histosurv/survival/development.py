@@ -20,7 +20,7 @@ from histosurv.survival.model_files import add_model_files
 from histosurv.survival.origin import Origin, origin_of
 from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM, Declined, require_events
 from histosurv.survival.overlap import fingerprints
-from histosurv.survival.performance import Judged, harrell_c, judge
+from histosurv.survival.performance import Judged, add_risk_groups, harrell_c, judge
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
 from histosurv.survival.strata import stratum_codes
@@ -197,7 +197,8 @@ def develop(
     add_coefficients(final, run.recipe, study.outcomes[run.train].counts(), results)
     cohorts = run.cohorts()
     for cohort in cohorts:
-        judge(cohort, pipeline.primary(), curves, results)
+        judge(cohort, results)
+    add_risk_groups(cohorts, pipeline.primary(), curves, results)
     if run.recipe.lasso and run.recipe.candidates:
         add_lasso(final, run.recipe, run.chosen_in_folds, results)
     if study.settings.site:

@@ -1,14 +1,14 @@
 """Judges the models' predictions for one cohort, and fills the performance tables."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from histosurv.survival import calibration, metrics, wording
 from histosurv.survival.curves import Curves
-from histosurv.survival.folds import APPARENT, CROSS_VALIDATED
+from histosurv.survival.folds import APPARENT, CROSS_VALIDATED, EXTERNAL
 from histosurv.survival.kaplan_meier import censoring_weights
 from histosurv.survival.metrics import Estimate, Scored, Tally
 from histosurv.survival.outcomes import DAYS_PER_YEAR, MIN_EVENTS, Outcomes
@@ -145,7 +145,7 @@ def _add_horizon(cohort: Judged, years: float, weights: np.ndarray, results: Res
     results.add("decision_curves", everyone, model="treat_all", **labels)
 
 
-def judge(cohort: Judged, primary: ModelName | None, curves: Curves, results: Results) -> None:
+def judge(cohort: Judged, results: Results) -> None:
     outcomes = cohort.outcomes
     weights = {y: censoring_weights(outcomes, y * DAYS_PER_YEAR) for y in _usable_horizons(cohort, results)}
     _add_metrics(cohort, weights, results)
@@ -154,8 +154,35 @@ def judge(cohort: Judged, primary: ModelName | None, curves: Curves, results: Re
     for model, folds in cohort.folds.items():
         if slope := calibration.calibration_slope(folds, outcomes):
             results.add("calibration_summary", [slope], model=model, cohort=cohort.name, metric="slope")
-    for model, votes in cohort.high_votes.items():
-        if model == primary or (model == "signature" and primary == "combined"):
+
+
+def _beats_chance(cohort: Judged, model: ModelName) -> bool:
+    """Where the interval is withheld, by the part of it that is known."""
+    found = harrell_c(cohort.folds[model], cohort.outcomes)
+    if found is None:
+        return False
+    limits = replace(found, unsteadiness=np.nan_to_num(found.unsteadiness)).bounded_interval()
+    return limits.get("low", found.value) > 0.5
+
+
+def add_risk_groups(
+    cohorts: list[Judged], primary: ModelName | None, curves: Curves, results: Results
+) -> None:
+    """Cross-validation parts the groups of a useless model, the wrong way round. So C must beat chance.
+
+    The apparent groups follow the main cohort, which is the first. A frozen cut is always shown.
+    """
+    for cohort in cohorts:
+        for model, votes in cohort.high_votes.items():
+            if model != primary and (model, primary) != ("signature", "combined"):
+                continue
+            judging = cohorts[0] if cohort.name == APPARENT else cohort
+            if cohort.name != EXTERNAL and not _beats_chance(judging, model):
+                subject = f"risk groups of the {model} model ({wording.cohort_name(judging.name)})"
+                results.decline(
+                    subject, "its C is not shown to be above chance, so their curves would mislead"
+                )
+                continue
             groups = pd.Categorical.from_codes(np.where(votes == 0, -1, votes > 0), ["low", "high"])
             test = {"note": UNTESTED[cohort.name]} if cohort.name in UNTESTED else None
-            curves.add(outcomes, groups, test, kind="risk", variable=model, cohort=cohort.name)
+            curves.add(cohort.outcomes, groups, test, kind="risk", variable=model, cohort=cohort.name)

@@ -10,7 +10,7 @@ from histosurv.survival.folds import EXTERNAL
 from histosurv.survival.frozen import FrozenModel
 from histosurv.survival.model_files import add_model_files
 from histosurv.survival.outcomes import require_events
-from histosurv.survival.performance import Judged, judge
+from histosurv.survival.performance import Judged, add_risk_groups, judge
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results, Row
 from histosurv.survival.study import Study
@@ -79,7 +79,8 @@ def validate(
         horizons = pipeline.reached(study.settings.horizons_years)
         cohorts.append(Judged(EXTERNAL, table.index[rows], study.outcomes[rows], horizons))
         cohorts[0].score(pipeline, table[rows])
-        judge(cohorts[0], pipeline.primary(), curves, results)
+        judge(cohorts[0], results)
+        add_risk_groups(cohorts, pipeline.primary(), curves, results)
     return add_model_files(frozen, table, study.settings, cohorts, results) | {
         "scheme": EXTERNAL,
         "folds": 1,
