@@ -18,7 +18,7 @@ def read(public, path, patient, time, event, columns=(), **settings):
 
 
 def counts(clinical):
-    return clinical.endpoints["overall"].patients_read, clinical.endpoints["overall"].events_read
+    return clinical.endpoints["overall"].patients_read, len(clinical.endpoints["overall"].with_event)
 
 
 def test_cbioportal_study_file(public):

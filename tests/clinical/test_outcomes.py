@@ -154,7 +154,7 @@ def test_a_row_of_units_gives_the_unit_and_totals_are_no_patient(read):
 def test_unusable_times_are_left_out_and_counted(read):
     endpoint = read("id,days,dead|a,5,1|b,0,1|c,-3,0|d,[Not Available],0|e,7,'--|f,8,0").endpoints["overall"]
     assert list(endpoint.outcomes.index) == ["a", "b", "f"]
-    assert (endpoint.patients_read, endpoint.events_read) == (6, 2)
+    assert (endpoint.patients_read, len(endpoint.with_event)) == (6, 2)
     assert endpoint.left_out == {
         "no event status": ["e"],
         "no follow-up time": ["d"],

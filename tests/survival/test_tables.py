@@ -165,8 +165,8 @@ def project(simulate):
 def test_a_small_til_cohort_gets_every_analysis_and_everyone_is_counted(run, project):
     analysis = run(*project, covariates="age")
     summary, left_out = analysis.summary, analysis.summary["left_out"]
-    assert (left_out["no slide"], left_out["no score from their slides"]) == (["P003"], ["P004"])
-    assert summary["slides_without_patient"] == ["stranger"]
+    assert (summary["patients_without_slide"], left_out["no score from their slides"]) == (1, ["P004"])
+    assert summary["slides_without_patient"] == left_out["not in the clinical table"] == ["stranger"]
     assert {"P001", "P002"} <= {one for ids in left_out.values() for one in ids}
     assert (
         summary["patients"] == 46 - sum(map(len, left_out.values())) == analysis["flow"]["remaining"].iloc[-1]
@@ -196,7 +196,7 @@ def test_check_counts_and_refuses_before_any_measure(tmp_path, project):
             clinical, SurvivalSettings(**settings), tmp_path, ids, ["til_score", "til_density"]
         )
 
-    assert "overall: 1 left out: no slide" in check()
+    assert "The clinical table also has 1 patient with no slide" in check()
     with pytest.raises(
         HistosurvError, match=r"(?s)til_scor`.*Did you mean 'til_score'.*`time` is the id or part"
     ):
@@ -296,3 +296,14 @@ def test_the_form_follows_the_values_and_not_the_name(run, simulate):
     for model in ("univariable", "signature"):
         assert analysis.row("cox", model=model, variable="cd3")["per"] == "doubling of (value + 1)"
     assert analysis.row("markers", marker="cd3")["p"] == pytest.approx(expected.loc["x", "p"], rel=1e-3)
+
+
+def test_the_flow_starts_from_the_patients_with_slides(run, simulate):
+    registry = simulate(300)
+    registry.loc[[0, 100, 101], "time"] = np.nan
+    analysis = run(registry, registry[["patient_id"]].head(40).assign(til_score=registry["f_0"] + 5))
+    assert analysis["flow"].to_numpy().tolist() == [["with slides", 0, 40], ["no follow-up time", 1, 39]]
+    assert analysis.summary["events_read"] == registry["event"].head(40).sum()
+    assert analysis.summary["patients_without_slide"] == 260
+    written = "".join(path.read_text(encoding="utf-8") for path in analysis.folder.iterdir())
+    assert not [one for one in registry["patient_id"][40:] if one in written]

@@ -30,8 +30,8 @@ class Endpoint:
     """Patient ids by reason."""
     patients_read: int = 0
     """Patients before anyone was left out."""
-    events_read: int = 0
-    """Events before anyone was left out."""
+    with_event: list[str] = field(default_factory=list)
+    """The ids of those with the event, before anyone was left out."""
     event_values: str = ""
     """The cells that were read as the event."""
     warnings: list[str] = field(default_factory=list)
@@ -239,4 +239,4 @@ def _apply_rules(
         outcomes["entry_days"] = entry[kept]
     if (events == COMPETING).any():
         outcomes["competing"] = events[kept] == COMPETING
-    return Endpoint(name, outcomes, left_out, len(ids), int((events == 1).sum()))
+    return Endpoint(name, outcomes, left_out, len(ids), list(ids[events == 1]))

@@ -32,7 +32,7 @@ from histosurv.survival.study import Study
 from histosurv.survival.terms import has_levels
 from histosurv.survival.wording import count, listed
 
-NO_SLIDE = "no slide"
+NO_ROW = "not in the clinical table"
 LEARNED_FROM = "the model learned from them"
 NO_SCORE = "no score from their slides"
 
@@ -140,7 +140,8 @@ def assemble(
     follow_up, table = read.endpoints[endpoint], read.variables
     for warning in follow_up.warnings:
         results.warn(warning)
-    ids, left_out = follow_up.outcomes.index.sort_values(), dict(follow_up.left_out)
+    ids = follow_up.outcomes.index.sort_values()
+    left_out: dict[str, list[str]] = {}
 
     def keep(kept: np.ndarray, reason: str) -> pd.Index:
         if not kept.all():
@@ -148,12 +149,19 @@ def assemble(
         return ids[kept]
 
     strangers: list[str] = []
+    cohort = table.index
     for source in (measures, learned):
         if source is not None:
             values, unmatched = by_clinical_id(source, table.index.tolist())
             table = table.drop(columns=values.columns, errors="ignore").join(values)
             if source is measures:
-                ids, strangers = keep(ids.isin(values.index), NO_SLIDE), unmatched
+                cohort, strangers = values.index, unmatched
+    # A registry may hold thousands of patients of whom this study knows nothing. They are only counted.
+    ids, members = ids[ids.isin(cohort)], set(cohort)
+    found = {NO_ROW: strangers} | {
+        reason: [one for one in theirs if one in members] for reason, theirs in follow_up.left_out.items()
+    }
+    left_out |= {reason: theirs for reason, theirs in found.items() if theirs}
     # A slide measure may have been named in another spelling.
     aliases = {
         name: table[expand([name], [*table])[0]] for name in grouping_columns(settings) if name not in table
@@ -206,10 +214,11 @@ def assemble(
         measured=measured,
         learned=learned_names,
         flow={
-            "patients_read": int(follow_up.patients_read),
-            "events_read": int(follow_up.events_read),
+            "patients_read": len(cohort) + len(strangers),
+            "events_read": len(members.intersection(follow_up.with_event)),
             "left_out": left_out,
             "slides_without_patient": strangers,
+            "patients_without_slide": None if measures is None else follow_up.patients_read - len(cohort),
         },
         event_kind=kind,
         frozen=frozen,

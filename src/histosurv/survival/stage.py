@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from histosurv.clinical.cohort import read_variables
 from histosurv.clinical.settings import ClinicalSettings
 from histosurv.errors import HistosurvError
-from histosurv.survival.assembly import LEARNED_FROM, NO_SLIDE, assemble, by_clinical_id, frozen_for
+from histosurv.survival.assembly import LEARNED_FROM, NO_ROW, assemble, by_clinical_id, frozen_for
 from histosurv.survival.baseline import describe_cohort
 from histosurv.survival.curves import Curves
 from histosurv.survival.development import develop
@@ -26,7 +27,7 @@ from histosurv.survival.study import Study
 from histosurv.survival.subgroups import analyse_subgroups
 from histosurv.survival.summary import add_flow, summarise
 from histosurv.survival.validation import validate
-from histosurv.survival.wording import listed
+from histosurv.survival.wording import count, listed
 
 
 def check_inputs(
@@ -50,9 +51,10 @@ def check_inputs(
         study = assemble(clinical, settings, root, endpoint, measures, results, keep_unscored=True)
         strangers, left_out = study.flow["slides_without_patient"], study.flow["left_out"]
         if measures is not None and len(strangers) == len(measures) > 0:
+            examples = read_variables(clinical, root, []).index.tolist()
             raise HistosurvError(
                 f"No patient id of the slides ({listed(strangers, 3)}) is in the clinical table "
-                f"({listed(left_out.get(NO_SLIDE, []), 3)}). Check `clinical.id` and the slide sheet's "
+                f"({listed(examples, 3)}). Check `clinical.id` and the slide sheet's "
                 "patient_id."
             )
         if LEARNED_FROM in left_out and not len(study.outcomes):
@@ -64,7 +66,13 @@ def check_inputs(
         make_folds(study.table, study.outcomes.event, settings)
         few = f"; the models need {MIN_EVENTS}" if study.outcomes.events < MIN_EVENTS else ""
         lines.append(f"{endpoint}: {len(study.outcomes)} patients, {study.outcomes.events} events{few}")
-        lines += [f"{endpoint}: {len(ids)} left out: {reason}" for reason, ids in left_out.items()]
+        lines += [
+            f"{endpoint}: {len(ids)} left out: {reason}"
+            for reason, ids in left_out.items()
+            if reason != NO_ROW
+        ]
+    if others := study.flow["patients_without_slide"]:
+        lines.append(f"The clinical table also has {count(others, 'patient')} with no slide")
     if strangers:
         lines.append(f"{len(strangers)} patients have slides but no clinical row: {listed(strangers)}")
     return [*lines, *results.warnings]

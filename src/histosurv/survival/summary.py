@@ -17,7 +17,8 @@ PACKAGES = ("histosurv", "numpy", "scipy", "pandas", "scikit-learn", "scikit-sur
 
 def add_flow(study: Study, results: Results) -> None:
     remaining = study.flow["patients_read"]
-    results.add("flow", [{"step": "in the clinical table", "left_out": 0, "remaining": remaining}])
+    start = "in the clinical table" if study.flow["patients_without_slide"] is None else "with slides"
+    results.add("flow", [{"step": start, "left_out": 0, "remaining": remaining}])
     for reason, ids in study.flow["left_out"].items():
         remaining -= len(ids)
         results.add("flow", [{"step": reason, "left_out": len(ids), "remaining": remaining}])

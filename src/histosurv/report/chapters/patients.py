@@ -21,8 +21,10 @@ def follow_up_sentence(files: EndpointFiles) -> str:
     summary = files.summary
     median = summary["median_follow_up_years"]
     follow_up = "not reached" if median is None else f"{number(median, 2)} years"
+    read = count(summary["patients_read"], "patient")
+    start = f"the table's {read}" if summary["patients_without_slide"] is None else f"the {read} with slides"
     return (
-        f"{summary['patients']:,} of the table's {count(summary['patients_read'], 'patient')} analysed, with "
+        f"{summary['patients']:,} of {start} analysed, with "
         f"{count(summary['events'], 'event')}. Median follow-up was {follow_up}."
     ) + _design(summary)
 
@@ -69,8 +71,8 @@ def _flow(files: EndpointFiles) -> list[Block]:
         )
     ]
     notes = [f"Left out ({reason}): {listing(ids)}." for reason, ids in summary["left_out"].items() if ids]
-    if orphans := summary["slides_without_patient"]:
-        notes.append(f"With slides but not in the clinical table ({len(orphans):,}): {listing(orphans)}.")
+    if others := summary["patients_without_slide"]:
+        notes.append(f"The clinical table also has {count(others, 'patient')} with no slide.")
     return blocks + [Text(sentence(note), "note") for note in notes + summary["notes"]]
 
 
