@@ -13,7 +13,7 @@ from histosurv.survival.endpoint_kind import event_kind
 from histosurv.survival.frozen import FrozenModel, read_frozen
 from histosurv.survival.levels import with_sound_references, with_stages_merged
 from histosurv.survival.outcomes import FROM_ORIGIN, Outcomes
-from histosurv.survival.overlap import fingerprints, holds_all_events, shared_ids
+from histosurv.survival.overlap import holds_all_events, shared_ids
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results
 from histosurv.survival.roles import (
@@ -93,7 +93,7 @@ def _learned_from(
     frozen: FrozenModel, inputs: pd.DataFrame, outcomes: Outcomes, results: Results
 ) -> np.ndarray:
     """Who must stay out of a validation. Refuses a cohort in which they cannot be told from the rest."""
-    shared, same_people = shared_ids(frozen.fingerprints, fingerprints(inputs, outcomes.time))
+    shared, same_people = shared_ids(frozen.fingerprints, inputs, outcomes.time)
     known = shared & same_people
     if holds_all_events(next(iter(frozen.pipeline.models.values())).times_days, outcomes[~known]):
         raise HistosurvError(
@@ -107,7 +107,7 @@ def _learned_from(
     elif shared.any():
         results.warn(
             f"The model learned from patients with the same ids as {shared.sum():,} of these, but with other "
-            "times and values. They are taken to be other people."
+            "times. They are taken to be other people."
         )
     elif not frozen.fingerprints:
         results.warn("The model does not record its patients, so it cannot be checked that none is here.")

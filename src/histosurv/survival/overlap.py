@@ -27,11 +27,17 @@ def fingerprints(inputs: pd.DataFrame, time: np.ndarray) -> list[str]:
     return prints
 
 
-def shared_ids(learned_from: list[str], prints: list[str]) -> tuple[np.ndarray, bool]:
+def _tell_apart(table: pd.DataFrame) -> bool:
+    """Whether two patients seldom agree in these columns by chance."""
+    return bool((table.value_counts(normalize=True, dropna=False) ** 2).sum() < 0.25)
+
+
+def shared_ids(learned_from: list[str], inputs: pd.DataFrame, time: np.ndarray) -> tuple[np.ndarray, bool]:
     """Who has the id of a training patient; and whether those are the same people or only numbered alike."""
-    known = {one[:-2]: one for one in learned_from}
+    known, prints = {one[:-2]: one for one in learned_from}, fingerprints(inputs, time)
     shared = [(one, known[one[:-2]]) for one in prints if one[:-2] in known]
-    agreeing = max(sum(new[digit] == old[digit] for new, old in shared) for digit in (-2, -1))
+    digits = [-2, -1] if len(inputs.columns) and _tell_apart(inputs.astype(str)) else [-2]
+    agreeing = max(sum(new[digit] == old[digit] for new, old in shared) for digit in digits)
     return np.array([one[:-2] in known for one in prints], dtype=bool), 2 * agreeing > len(shared)
 
 
