@@ -142,7 +142,7 @@ def test_an_external_validation_claims_no_fitting(overall, tmp_path):
     table = made_up.patient_table(120).assign(age=lambda t: t["age"] + 20)
     folder = made_up.analyse(table, tmp_path / "new", markers=[], validate=str(overall / "model.json"))
     write_endpoint_report(folder)
-    assert "External validation. Out of sample (external)" in summary_of(folder)
+    assert "External validation. Out of sample (external), in 120 patients" in summary_of(folder)
     assert "apparent" not in page_text(folder / "report.html").lower()
     assert "cross-validation" not in str(methods.chapter(None, [EndpointFiles(folder)]))
     shift = printed_table(folder / "tables/shift.csv").set_index("Input")

@@ -106,7 +106,10 @@ class CoxFit:
 
 def _standardise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # An indicator is scaled as if balanced, so that a ridge holds a rare level as firmly as a common one.
-    scale = np.where(((x == 0) | (x == 1)).all(0), 0.5, x.std(0))
+    # Its gaps, where it has any, hold one share between 0 and 1.
+    between = np.where((x == 0) | (x == 1), np.nan, x)
+    low, high = np.fmin.reduce(between), np.fmax.reduce(between)
+    scale = np.where(np.isnan(low) | ((low == high) & (low > 0) & (low < 1)), 0.5, x.std(0))
     scale[np.ptp(x, axis=0) == 0] = 1.0
     return (x - x.mean(0)) / scale, scale
 

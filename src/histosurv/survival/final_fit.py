@@ -66,5 +66,5 @@ def explain_fit(final: Fitted, recipe: Recipe, train: pd.DataFrame, results: Res
     if missing.any(axis=None):
         results.notes.append(
             f"For {count(missing.any(axis=1).sum(), 'patient')}, the prediction models fill gaps in "
-            f"{listed(missing.columns[missing.any()].tolist())} with the training median or commonest level."
+            f"{listed(missing.columns[missing.any()].tolist())} with the training median or mix of levels."
         )

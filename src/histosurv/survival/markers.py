@@ -6,6 +6,7 @@ from scipy.stats import false_discovery_control
 from histosurv.survival.cox import fit_finite
 from histosurv.survival.cox_tables import TableFit, Variable, add_cox, add_hazard_tests, complete
 from histosurv.survival.folds import Folds
+from histosurv.survival.imputed_effects import imputed_effects
 from histosurv.survival.metrics import Estimate, Scored
 from histosurv.survival.outcomes import MIN_EVENTS, MIN_EVENTS_PER_TERM
 from histosurv.survival.performance import harrell_c
@@ -99,6 +100,11 @@ def analyse_markers(study: Study, folds: Folds, results: Results) -> None:
             row |= _effect(adjusted, marker, "adjusted_") | concordance.gain(marker, others)
             if "c_gain" not in row:
                 results.decline(f"gain in C of `{marker.name}`", "too few events to train on or to hold out")
+    imputed = imputed_effects(
+        study, [row["marker"] for row in rows if np.isfinite(row.get("p", np.nan))], results
+    )
+    rows = [row | imputed.get(row["marker"], {}) for row in rows]
+    add_q(rows, "imputed_p", "imputed_q")
     add_q(rows, "p", "q")
     add_q(rows, "adjusted_p", "adjusted_q")
     results.add("markers", rows)

@@ -16,6 +16,11 @@ from histosurv.survival.wording import years
 MOST_STRATA = 4
 
 
+def _filled_in(results: Results, model: str | None) -> int:
+    rows = results.predictions
+    return int(((rows["model"] == model) & (rows["imputed"] != "")).sum()) if model else 0
+
+
 def add_model_files(
     frozen: FrozenModel,
     table: pd.DataFrame,
@@ -48,6 +53,7 @@ def add_model_files(
             dict.fromkeys(row["model"] for row in results.rows["performance"] if row["model"] != "site_only")
         ),
         "primary": primary,
+        "filled_in": _filled_in(results, primary),
         "cohorts": {
             one.name: {"patients": len(one.outcomes), "events": one.outcomes.events} for one in cohorts
         },

@@ -25,7 +25,8 @@ COLUMNS = {
     "cox": "model variable level per n events coef se hr hr_low hr_high p role reference cut note",
     "markers": "marker per log2_offset n events missing median hr hr_low hr_high p q "
     "adjusted_n adjusted_events adjusted_hr adjusted_hr_low adjusted_hr_high adjusted_p adjusted_q "
-    "c_cohort c_covariates c_with_marker c_gain c_gain_low c_gain_high",
+    "c_cohort c_covariates c_with_marker c_gain c_gain_low c_gain_high "
+    "imputed_n imputed_events imputed_hr imputed_hr_low imputed_hr_high imputed_p imputed_q",
     "marker_values": "marker patient_id value event",
     "cut_points": "marker cut statistic p q p_uncorrected n events n_low n_high permutations",
     "cut_scan": "marker cut statistic threshold",

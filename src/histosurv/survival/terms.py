@@ -59,6 +59,9 @@ class LevelsTerm(Section):
     levels: list[str]
     shares: list[float]
     fill: str
+    """The commonest level."""
+    averaged: bool = False
+    """Whether a missing level counts as the training mix of levels. In histosurv 0.2 it counted as `fill`."""
     coef: list[float]
 
     @model_validator(mode="after")
@@ -70,8 +73,9 @@ class LevelsTerm(Section):
     def encode(self, column: pd.Series) -> np.ndarray:
         """A level that the training patients lacked counts as missing; a frozen model refuses it earlier."""
         codes = pd.Index(self.levels).get_indexer(column.astype(object))
-        codes[codes < 0] = self.levels.index(self.fill)
-        return (codes[:, None] == np.arange(1, len(self.levels))).astype(float)
+        indicators = np.eye(len(self.levels))
+        missing = self.shares if self.averaged else indicators[self.levels.index(self.fill)]
+        return np.vstack([indicators, missing])[codes, 1:]
 
     def labels(self) -> list[dict[str, str]]:
         common = {"variable": self.name, "role": self.role, "reference": self.levels[0]}
@@ -95,6 +99,7 @@ def learn_term(column: pd.Series, role: Role, log2_offset: float | None = None) 
             levels=counts.index.tolist(),
             shares=(counts / counts.sum()).tolist(),
             fill=counts.idxmax(),
+            averaged=True,
             coef=[0.0] * (len(counts) - 1),
         )
     values = np.sort(column.to_numpy(float))

@@ -53,8 +53,8 @@ def _warn(study: Study, frozen: FrozenModel, origin: dict[str, Any] | None, resu
     if missing.any(axis=None):
         results.warn(
             f"For {count(missing.any(axis=1).sum(), 'patient')}, the model fills gaps in "
-            f"{listed(missing.columns[missing.any()].tolist())} with its development median or commonest "
-            "level, unless there is no marker value at all."
+            f"{listed(missing.columns[missing.any()].tolist())} with typical values of its development "
+            "cohort, unless there is no marker value at all."
         )
     from_slides = bool(set(study.frozen_inputs) & set(study.measured))
     if (frozen.origin is not None and origin is None) or (frozen.origin is None and from_slides):

@@ -28,6 +28,7 @@ from histosurv.survival.wording import cohort_name
 
 MOST_IN_FOREST = 12
 SORTABLE_FROM = 8
+FOREST_MODELS = {"univariable": "alone", "adjusted": "adjusted", "adjusted_imputed": "adjusted, imputed"}
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
@@ -56,7 +57,7 @@ def _effects(files: EndpointFiles) -> list[Block]:
     q_note = f" q is p after the Benjamini–Hochberg adjustment over {tested} markers." if many else ""
 
     def effect_table(name: str, caption: str, prefix: str) -> Block:
-        model = "adjusted" if prefix else "univariable"
+        model = {"": "univariable", "adjusted_": "adjusted", "imputed_": "adjusted_imputed"}[prefix]
         columns = [
             words("Marker", markers["marker"]),
             words("Effect", (effect_scale(files, marker, model) for marker in markers["marker"])),
@@ -78,8 +79,11 @@ def _effects(files: EndpointFiles) -> list[Block]:
             ),
             effect_table("markers", "Each marker alone, in a Cox model.", ""),
         ]
+    if markers["imputed_p"].count():
+        caption = f"Each marker adjusted for {adjusted_for(files, 20)}, with their gaps multiply imputed."
+        blocks.append(effect_table("markers-imputed", caption, "imputed_"))
     if markers["adjusted_p"].count():
-        caption = f"Each marker adjusted for {adjusted_for(files, 20)}."
+        caption = f"Each marker adjusted for {adjusted_for(files, 20)}, on complete cases."
         blocks.append(effect_table("markers-adjusted", caption, "adjusted_"))
     noted = files.rows("cox", role="marker").query("note != '' and model in ['univariable', 'adjusted']")
     for (model, note), rows in noted.groupby(["model", "note"], sort=False):
@@ -101,7 +105,7 @@ def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
         # The offset, which the tables give, leaves no room for the name.
         scale = effect_scale(files, marker.marker).partition(" of (value")[0]
         rows.append(Row(f"{marker.marker}, {scale}", heading=True))
-        for shade, (model, label) in enumerate({"univariable": "alone", "adjusted": "adjusted"}.items()):
+        for shade, (model, label) in enumerate(FOREST_MODELS.items()):
             terms = files.rows("cox", model=model, role="marker", variable=marker.marker)
             for term, name in zip(terms.itertuples(), term_names(terms), strict=True):
                 rows.append(
@@ -147,6 +151,7 @@ def _gains(markers: pd.DataFrame) -> list[Block]:
             f"({cohort_name(rows['c_cohort'].iloc[0])}), on the same patients.",
             [
                 words("Marker", rows["marker"]),
+                counts("n", rows["adjusted_n"]),
                 numbers("C of the covariates", lambda c: fixed(c, 3), rows["c_covariates"]),
                 numbers("C with the marker", lambda c: fixed(c, 3), rows["c_with_marker"]),
                 numbers("Gain (95% CI)", partial(estimate, decimals=3), *gain),

@@ -8,7 +8,7 @@ from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.wording import listing, percent
-from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM
+from histosurv.survival.outcomes import IMPUTATIONS, MIN_EVENTS_PER_TERM
 from histosurv.survival.wording import count, years
 
 
@@ -56,6 +56,12 @@ def _tests(files: EndpointFiles) -> Iterator[str]:
     yield from _scales(files)
     if markers["adjusted_p"].count():
         yield f"Each marker was also adjusted for {adjusted_for(files, 99)}, whatever their significance."
+    if markers["imputed_p"].count():
+        yield (
+            f"Missing covariates were also imputed {IMPUTATIONS} times by chained equations (predictive mean "
+            "matching and multinomial regression) on the markers, the covariates, the event and the "
+            "Nelson–Aalen hazard, and the adjusted effects were pooled by Rubin's rules."
+        )
     if markers["c_gain"].count():
         yield "Its gain in Harrell's C over them was measured out of sample, on the same complete cases."
     if len(markers) > 1:
@@ -175,7 +181,7 @@ def _development(files: EndpointFiles) -> Iterator[str]:
         yield f"The combined model holds {scores} and those covariates."
     yield _resampling(files) if files.held_out else "Too few events could be held out to judge the models."
     yield (
-        "Missing values were filled in with the median or commonest level. Every fitted step, from that to "
+        "Missing values were filled in with the median or the mix of levels. Every fitted step, from that to "
         "the risk cut-off at the median, used the training patients alone. The baseline hazard is "
         f"Breslow's. The random seed was {settings['seed']}."
     )

@@ -112,13 +112,21 @@ def _marker(files: EndpointFiles, row: Any, many: bool) -> str:
     scale = f" against {term.reference}" if term.level else f" per {row.per}"
     among = f" among the {row.n:,.0f} with a value" if row.n < files.summary["patients"] else ""
     words = [f"{_finding(row, term, 'rate' if files.competing else 'risk')}{among}: {evidence('', scale)}."]
-    if not pd.isna(row.adjusted_q):
-        covariates = [name for name in files.summary["covariates"] if name != row.marker]
-        names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")
-        adjusted = files.row("cox", model="adjusted", role="marker", variable=row.marker)
+    covariates = [name for name in files.summary["covariates"] if name != row.marker]
+    names = listing(covariates) if len(listing(covariates)) <= 40 else count(len(covariates), "covariate")
+    lead = f"Adjusted for {names}"
+    for prefix, model in {"imputed_": "adjusted_imputed", "adjusted_": "adjusted"}.items():
+        if pd.isna(getattr(row, f"{prefix}q")):
+            continue
+        adjusted = files.row("cox", model=model, role="marker", variable=row.marker)
         same = (adjusted.level, adjusted.reference) == (term.level, term.reference)
         contrast = "" if same else f" for {adjusted.level} against {adjusted.reference}"
-        words.append(f"Adjusted for {names}, {_after_adjusting(row)}: {evidence('adjusted_', contrast)}.")
+        if prefix == "imputed_":
+            lead += f" in {adjusted.n:,.0f} patients, with gaps multiply imputed"
+        elif adjusted.n < row.n:
+            lead += f" in the {adjusted.n:,.0f} patients with every value"
+        words.append(f"{lead}, {_after_adjusting(row, prefix)}: {evidence(prefix, contrast)}.")
+        lead = "Adjusted"
     if cut := files.row("cut_points", marker=row.marker):
         test = p_equals(cut.q, "q") if many else p_equals(cut.p)
         words.append(f"The best cut, {cut_value(cut.cut)}, has {test} once corrected for the search.")
@@ -136,9 +144,9 @@ def _finding(row: Any, term: Any, risk: str) -> str:
     return f"{subject} went with a {'lower' if row.hr < 1 else 'higher'} {risk} of the event"
 
 
-def _after_adjusting(row: Any) -> str:
-    clear = row.adjusted_q < ALPHA
-    if clear and (row.hr - 1) * (row.adjusted_hr - 1) < 0:
+def _after_adjusting(row: Any, prefix: str) -> str:
+    clear = getattr(row, f"{prefix}q") < ALPHA
+    if clear and (row.hr - 1) * (getattr(row, f"{prefix}hr") - 1) < 0:
         return "there was an association in the opposite direction"
     if row.q < ALPHA:
         return "this held" if clear else "this was no longer clear"
@@ -159,14 +167,16 @@ def _prediction(files: EndpointFiles) -> list[tuple[str, str]]:
     if c and not pd.isna(c.value):
         apparent = files.row("performance", model=model, cohort="apparent", metric="harrell_c")
         words.append(
-            f"Out of sample ({cohort_name(cohort)}), the {model} model has a C-index of "
-            f"{estimate(c.value, c.low, c.high)}, where 0.5 is chance" + _against_chance(c.low)
+            f"Out of sample ({cohort_name(cohort)}), in {count(c.n, 'patient')}, the {model} model has a "
+            f"C-index of {estimate(c.value, c.low, c.high)}, where 0.5 is chance" + _against_chance(c.low)
         )
         if apparent:
             words.append(f"Its apparent C, on the patients it learned from, is {fixed(apparent.value)}.")
     gain = files.row("gain", model="combined", cohort=cohort, metric="harrell_c")
     if gain and model == "combined":
         words.append(_gain(gain))
+    if filled := files.models["filled_in"]:
+        words.append(f"The model fills in a missing value for {count(filled, 'patient')}.")
     if site := files.row("performance", model="site_only"):
         words.append(f"The site alone gives a C of {estimate(site.value, site.low, site.high)}.")
     return [("External validation." if files.external else "Prediction.", " ".join(words))] if words else []
