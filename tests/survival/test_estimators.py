@@ -22,6 +22,7 @@ from histosurv.survival.kaplan_meier import censoring_weights, kaplan_meier, med
 from histosurv.survival.lasso import correlated, search_lasso, z_scores
 from histosurv.survival.log_rank import log_rank
 from histosurv.survival.outcomes import Declined, Outcomes
+from histosurv.survival.performance import harrell_c
 from histosurv.survival.reported_cox import NOT_CONVERGED, ReportedCox
 from histosurv.survival.settings import SurvivalSettings
 
@@ -187,25 +188,29 @@ def test_repeats_do_not_narrow_an_interval_and_a_constant_fold_scores_half():
     assert c(10).se == pytest.approx(c(1).se)
 
 
+def test_the_cross_validated_error_is_the_spread_over_small_cohorts():
+    found = []
+    for seed in range(100):
+        (risk, outcomes), random = exponential(40, seed), np.random.default_rng(seed)
+        splits = [(r, rows) for r in range(5) for rows in random.permutation(40).reshape(5, 8)]
+        c = harrell_c([metrics.Scored(r, rows, risk[rows], {}) for r, rows in splits], outcomes)
+        found.append((c.value, c.se))
+    values, errors = np.array(found).T
+    assert 0.9 < errors.mean() / values.std() < 1.25
+
+
 def test_disagreeing_repeats_widen_an_interval_and_more_so_after_selection():
     risk, outcomes = exponential(100, 5)
 
-    def variance(signs, selected):
-        halves = np.arange(100).reshape(2, 50)
-        folds = [
-            metrics.Scored(sign, rows, sign * risk[rows], {}, selected) for sign in signs for rows in halves
-        ]
-        found = metrics.estimate(folds, lambda f: metrics.concordance(f.risk, outcomes[f.rows]), 100)
-        return found.se**2, found.values
+    def error(signs, selected):
+        parts = [(r, sign, rows) for r, sign in enumerate(signs) for rows in np.arange(100).reshape(5, 20)]
+        return harrell_c(
+            [metrics.Scored(r, rows, s * risk[rows], {}, selected) for r, s, rows in parts], outcomes
+        ).se
 
-    signs = [1, -1, 2, -2, 3]
-    alone, (plain, values), (lasso, _) = (
-        variance([1], False)[0],
-        variance(signs, False),
-        variance(signs, True),
-    )
-    assert np.isnan(variance([1], True)[0])
-    assert (plain - alone, lasso - alone) == pytest.approx(np.array([1, 2]) * values.var(ddof=1))
+    assert np.isnan(error([1], True))
+    assert error([1, 1, 1], True) == pytest.approx(error([1], False))
+    assert error([1], False) < error([1, -1, 1], False) < error([1, -1, 1], True) / 2
 
 
 def test_true_predictions_are_calibrated_and_exaggerated_ones_are_not():

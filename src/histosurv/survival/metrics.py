@@ -14,7 +14,7 @@ from sklearn.metrics import roc_curve
 from histosurv.survival.outcomes import Z95, Outcomes
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
-FEWEST_REPEATS = 3  # with 1, 2 and 3, benchmarks/survival_simulation.py finds 77, 92 and 96% coverage
+FEWEST_REPEATS = 3  # with 1, 2 and 3, benchmarks/survival_simulation.py finds 77, 83 and 93% coverage
 
 
 class Tally(NamedTuple):
@@ -59,7 +59,20 @@ class Estimate:
 
     @property
     def se(self) -> float:
-        return float(np.sqrt(repeated_variance(self.values, (self.influence**2).sum(1), self.unsteadiness)))
+        """A small fold pairs each patient with few others. That noise is no part of the mean over repeats.
+
+        The mean over folds hides much of how a model that chooses its terms varies. So such a model keeps the
+        variance of one repeat, and disagreement beyond that noise counts once for each fold. The least
+        weight, 2, comes from benchmarks/survival_simulation.py.
+        """
+        repeats, single = len(self.values), (self.influence**2).sum(1).mean()
+        averaged = (self.influence.mean(0) ** 2).sum()
+        between = self.values.var(ddof=1) if repeats > 1 else 0
+        if self.unsteadiness == 1:
+            return float(np.sqrt(averaged + between))
+        # A pair's noise is in the influence of both its patients.
+        noise = (single - averaged) * repeats / max(repeats - 1, 1) / 2
+        return float(np.sqrt(single + 2 * between + (self.unsteadiness - 2) * max(between - noise, 0)))
 
     def interval(self) -> dict[str, float]:
         return {"value": self.value, "low": self.value - Z95 * self.se, "high": self.value + Z95 * self.se}

@@ -161,7 +161,7 @@ def _beats_chance(cohort: Judged, model: ModelName) -> bool:
     found = harrell_c(cohort.folds[model], cohort.outcomes)
     if found is None:
         return False
-    limits = replace(found, unsteadiness=np.nan_to_num(found.unsteadiness)).bounded_interval()
+    limits = replace(found, unsteadiness=np.nan_to_num(found.unsteadiness, nan=2)).bounded_interval()
     return limits.get("low", found.value) > 0.5
 
 
