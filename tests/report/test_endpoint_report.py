@@ -8,7 +8,7 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from report import made_up
 from report.reading import page_text, printed_table, svg_labels
 
-from histosurv.report.chapters import covariates, markers, methods, summary
+from histosurv.report.chapters import covariates, markers, methods, models, summary
 from histosurv.report.endpoint import write_endpoint_report
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.canvas import FigureFolder
@@ -180,3 +180,28 @@ def test_each_printed_ratio_has_the_reference_of_its_own_model(tmp_path):
         terms = pd.read_csv(folder / "cox.csv").query(f"model == '{model}' and variable == 'stage'")
         expected = {f"{t.level} vs {t.reference}": f"{t.hr:.2f}" for t in terms.itertuples()}
         assert {name: cell[:4] for name, cell in ratios.items() if " vs " in name and "(" in cell} == expected
+
+
+def test_the_printed_formula_gives_the_prediction(tmp_path):
+    table = made_up.patient_table(features=4)
+    settings = {"features": ["til_density", "f_*"], "covariates": ["age", "stage"], "resampling": "split"}
+    folder = made_up.analyse(table, tmp_path / "formula", markers=[], **settings)
+    sections = models.chapter(EndpointFiles(folder), FigureFolder(tmp_path))[0].blocks
+    blocks = next(one for one in sections if getattr(one, "title", "") == "Coefficients").blocks
+    terms, constants = (pd.DataFrame({c.title: c.cells for c in one.columns}) for one in blocks[::2])
+    terms["Model"] = terms["Model"].replace("", None).ffill()
+    for model in ("Signature", "Combined"):
+        own = constants.set_index("Model").loc[model]
+        risk = -float(own["Centre"])
+        for term in terms[terms["Model"] == model].itertuples():
+            value = table[term.Variable]
+            if " vs " in term.Term:
+                value = value == term.Term.split(" vs ")[0]
+            elif offset := re.search(r"value \+ ([\d.]+)", term.Term):
+                value = np.log2(value + float(offset[1]))
+            risk += float(term.Coefficient) * value
+        table["signature"] = risk
+    expected = table.merge(pd.read_csv(folder / "predictions.csv").query("model == 'combined'"))[
+        "survival_3y"
+    ]
+    np.testing.assert_allclose(np.exp(-float(own["H at 3 years"]) * np.exp(risk)), expected, atol=1e-4)

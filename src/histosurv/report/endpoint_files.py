@@ -12,7 +12,7 @@ from histosurv.tables.write import unescape
 TEXT_COLUMNS = {
     *("step", "variable", "role", "level", "group", "grouped_by", "test", "curve", "kind", "cohort"),
     *("subgroup", "subgroup_level", "note", "model", "per", "reference", "marker", "c_cohort"),
-    *("patient_id", "metric", "feature", "dropped"),
+    *("patient_id", "metric", "feature", "dropped", "stratum"),
 }
 
 

@@ -37,6 +37,14 @@ def add_model_files(
         results.decline(
             f"prediction at {years(horizon)}", NO_PROBABILITY if pipeline.cause_specific else reason
         )
+    for name, model in pipeline.models.items():
+        for stratum, baseline in (model.strata or {"": model}).items():
+            hazards = [
+                {"horizon_years": y, "cumulative_hazard": baseline.hazard(y)}
+                for y in reached
+                if baseline.reaches(y)
+            ]
+            results.add("model_constants", hazards or [{}], model=name, stratum=stratum, centre=model.centre)
     if primary := pipeline.primary():
         results.predictions = prediction_table(pipeline, table, horizons, primary)
         if pipeline.cause_specific:

@@ -44,6 +44,7 @@ COLUMNS = {
     "selection": "feature frequency selected dropped",
     "fold_predictions": "fold cohort patient_id model risk",
     "shift": "variable level development external shift outside_range missing",
+    "model_constants": "model stratum centre horizon_years cumulative_hazard",
     "nomogram": "axis horizon_years label points stratum",
 }
 Row = dict[str, Any]

@@ -1,7 +1,10 @@
 """The prediction models: what they hold, how they were selected, and how to apply them."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
+
+import pandas as pd
 
 from histosurv.report.chapters import performance
 from histosurv.report.chapters.columns import numbers, table, words
@@ -16,6 +19,7 @@ from histosurv.report.wording import cut_value, listing, model_name, number, per
 from histosurv.survival.wording import count, years
 
 MOST_SELECTION_BARS = 20
+DIGITS = 6  # a calendar year times a rounded coefficient is far off
 MEANINGS = {
     "signature": "The signature model uses the markers and features.",
     "clinical": "The clinical model uses the covariates.",
@@ -112,14 +116,37 @@ def _coefficients(files: EndpointFiles) -> list[Section]:
         words("Model", terms["model"].map(model_name).mask(terms["model"].duplicated())),
         words("Variable", terms["variable"]),
         words("Term", term_names(terms)),
-        numbers("Coefficient", lambda value: number(value, 4), terms["coef"]),
+        numbers("Coefficient", lambda value: number(value, DIGITS), terms["coef"]),
         numbers("Hazard ratio", lambda value: number(value, 4), terms["hr"]),
     ]
     caption = (
         "The final models, fitted with missing values filled in. They are for prediction, not for testing. "
-        "model.json holds them in full, with the baseline hazard."
+        "model.json holds them in full."
     )
-    return [Section("Coefficients", [table("coefficients", caption, columns)])]
+    return [Section("Coefficients", [table("coefficients", caption, columns), *_formula(files, terms)])]
+
+
+def _formula(files: EndpointFiles, terms: pd.DataFrame) -> list[Block]:
+    constants = files.rows("model_constants")
+    constants = constants[constants["model"].isin(terms["model"])]
+    keys = constants[["model", "stratum", "centre"]].drop_duplicates()
+    formula = (
+        "A patient's risk is the sum of coefficient × value over the model's terms, less its centre. The "
+        "value "
+        "of a level is 1 or 0, and that of a term per doubling is log2(value + offset)."
+    )
+    if (terms["role"] == "signature").any():
+        formula += " The value of “signature” is the patient's risk under the signature model."
+    show = partial(number, digits=DIGITS)
+    hazards = [
+        numbers(f"H at {years(horizon)}", show, keys.merge(rows, how="left")["cumulative_hazard"])
+        for horizon, rows in constants.groupby("horizon_years")
+    ]
+    if hazards:
+        formula += " Survival is exp(−H × exp(risk)), where H is the baseline cumulative hazard."
+    columns = [words("Model", keys["model"].map(model_name)), words("Stratum", keys["stratum"])]
+    columns += [numbers("Centre", show, keys["centre"]), *hazards]
+    return [Text(formula), table("model-constants", "The constants of the formula.", columns)]
 
 
 def _nomogram(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
@@ -134,7 +161,7 @@ def _nomogram(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
     if any(scale["stratum"] for scale in chart["scales"]):
         caption += " Each stratum has its own scales of survival."
     if any(axis["variable"] == "signature" for axis in chart["axes"]):
-        caption += " “signature” is the risk that histosurv predict gives for the signature model."
+        caption += " “signature” is the signature model's risk, by the formula above or from predictions.csv."
     advice = (
         "The calculator, in the report's web page, gives the same probabilities as histosurv "
         f"predict. They are estimates, no better than the model's performance above. {RESEARCH_ONLY}"
