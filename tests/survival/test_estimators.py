@@ -188,15 +188,15 @@ def test_repeats_do_not_narrow_an_interval_and_a_constant_fold_scores_half():
     assert c(10).se == pytest.approx(c(1).se)
 
 
-def test_the_cross_validated_error_is_the_spread_over_small_cohorts():
-    found = []
-    for seed in range(100):
+def test_the_cross_validated_interval_covers_in_small_cohorts():
+    truth, covered = metrics.concordance(*exponential(20_000, 1000)).value, []
+    for seed in range(200):
         (risk, outcomes), random = exponential(40, seed), np.random.default_rng(seed)
         splits = [(r, rows) for r in range(5) for rows in random.permutation(40).reshape(5, 8)]
         c = harrell_c([metrics.Scored(r, rows, risk[rows], {}) for r, rows in splits], outcomes)
-        found.append((c.value, c.se))
-    values, errors = np.array(found).T
-    assert 0.9 < errors.mean() / values.std() < 1.25
+        limits = c.bounded_interval()
+        covered.append(limits["low"] < truth < limits["high"])
+    assert 0.92 <= np.mean(covered) <= 0.985
 
 
 def test_disagreeing_repeats_widen_an_interval_and_more_so_after_selection():

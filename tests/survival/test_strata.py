@@ -16,8 +16,9 @@ from sksurv.util import Surv
 from histosurv.errors import HistosurvError
 from histosurv.report.endpoint import write_endpoint_report
 from histosurv.survival.cut_points import log_rank_scores, search_cuts
-from histosurv.survival.lasso import lasso_path, z_scores
+from histosurv.survival.lasso import lasso_path, search_lasso, z_scores
 from histosurv.survival.outcomes import Outcomes
+from histosurv.survival.settings import SurvivalSettings
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +117,14 @@ def test_the_report_says_so(stratified):
     page = (stratified.folder / "report.html").read_text(encoding="utf-8")
     assert "Every test, cut and model is stratified by type." in page
     assert "weighted to the same mix of type" in page
+
+
+def test_the_stratified_lasso_reaches_its_weakest_penalty(simulate):
+    table = simulate(150, 6, [0.9])
+    outcomes = Outcomes(table["time"].to_numpy(), table["event"].to_numpy(bool), np.arange(150) % 3)
+    for held_out in range(3):
+        rows = outcomes.stratum != held_out
+        search = search_lasso(
+            table.filter(like="f_").to_numpy()[rows], outcomes[rows], SurvivalSettings(), lambda kept: True
+        )
+        assert len(search.penalties) == 40

@@ -92,8 +92,8 @@ class ClinicalSettings(EndpointSettings):
     column_types: dict[Text, ColumnType] = {}
     """`numeric` or `categorical`, by column name or pattern, where the values leave it open."""
     reference_levels: dict[Text, Text] = {}
-    """The level that a column's other levels are compared with. If unset, the first in natural order that
-    has enough events."""
+    """The level that a column's other levels are compared with. If unset, the first in natural order,
+    unless that has no event."""
     merge_levels: dict[Text, dict[Text, Texts]] = {}
     """New levels made of old ones: `{stage: {early: [I, II], late: [III, IV]}}`."""
     missing_values: dict[Text, Texts] = {}

@@ -59,7 +59,7 @@ class Variable:
 
 
 def complete(variables: list[Variable]) -> np.ndarray:
-    return ~np.isnan([variable.values for variable in variables]).any(0)
+    return np.isnan(np.array([variable.values for variable in variables])).sum(0) == 0
 
 
 class TableFit:

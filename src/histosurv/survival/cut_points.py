@@ -109,7 +109,8 @@ def _search_alike(
     if not scans:
         return {}
     found = _permuted_maxima([scores[rows] for rows in strata], [*nulls.values()], permutations, seed)
-    maxima, searches = dict(zip(nulls, found, strict=True)), {}
+    maxima = dict(zip(nulls, found, strict=True))
+    searches: dict[str, CutSearch] = {}
     for name, (key, cuts, statistics) in scans.items():
         p = (np.sum(maxima[key] >= statistics.max() - 1e-9) + 1) / (permutations + 1)
         searches[name] = CutSearch(cuts, statistics, float(p), float(np.quantile(maxima[key], 0.95)))
@@ -123,7 +124,7 @@ def search_cuts(
     alike = defaultdict(list)
     for name, values in markers.items():
         alike[np.isnan(values).tobytes()].append(name)
-    searches = {}
+    searches: dict[str, CutSearch] = {}
     for names in alike.values():
         rows = ~np.isnan(markers[names[0]])
         known = {name: markers[name][rows] for name in names}

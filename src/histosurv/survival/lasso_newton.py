@@ -19,7 +19,8 @@ class BreslowLikelihood:
     """The event times of all strata lie in one row, and each patient is at risk for one stretch of it."""
 
     def __init__(self, outcomes: Outcomes) -> None:
-        n, counts = len(outcomes), []
+        n = len(outcomes)
+        counts: list[int] = []
         self.event, self.first, self.last = outcomes.event, np.zeros(n, dtype=int), np.zeros(n, dtype=int)
         for rows in outcomes.strata():
             own = outcomes[rows]
@@ -81,6 +82,8 @@ def _solve(
         free, step = (beta != 0) | (off > 0), np.zeros(len(beta))
         curvature = likelihood.information(z[:, free], risk) / len(z)
         step[free] = _quadratic_lasso(curvature, slope[free], beta[free], penalty) - beta[free]
+        if np.abs(step).max() < 1e-9:  # the duality gap is closed
+            return beta
         before, trials = loss(beta) + 1e-12, (beta + step / 2**halvings for halvings in range(10))
         if (better := next((trial for trial in trials if loss(trial) <= before), None)) is None:
             break

@@ -10,7 +10,7 @@ from histosurv.clinical.values import value_key
 from histosurv.survival.outcomes import AMPLE_EVENTS_PER_TERM, MIN_EVENTS_PER_TERM
 from histosurv.survival.results import Results
 from histosurv.survival.terms import has_levels
-from histosurv.survival.wording import count, listed
+from histosurv.survival.wording import listed
 from histosurv.tables.names import matches
 
 _SUBSTAGE = re.compile(
@@ -25,13 +25,16 @@ def events_by_level(column: pd.Series, event: np.ndarray) -> pd.Series:
 
 
 def sound_reference(column: pd.Series, event: np.ndarray) -> pd.Series:
-    """The column with the first level that has enough events in front, or else the one that has most.
+    """The column with another level in front if its first has no event, against which no ratio is finite.
 
-    Every ratio is as uncertain as its reference. Of two levels, either gives the same contrast.
+    That is the first with enough events, or else the one with most. Of two levels, neither would help.
     """
     if not has_levels(column) or len(column.cat.categories) < 3:
         return column
-    first = events_by_level(column, event).clip(upper=MIN_EVENTS_PER_TERM).idxmax()
+    events = events_by_level(column, event)
+    if events.iloc[0]:
+        return column
+    first = events.clip(upper=MIN_EVENTS_PER_TERM).idxmax()
     return column.cat.reorder_categories(sorted(column.cat.categories, key=lambda level: level != first))
 
 
@@ -87,10 +90,9 @@ def with_sound_references(
         if any(matches(name, key) for key in clinical.reference_levels):
             continue
         if has_levels(column) and (first := table[name].cat.categories[0]) != column.cat.categories[0]:
-            events = count(events_by_level(column, event)[first], "event")
             table = table.assign(**{name: column})
             results.notes.append(
-                f"The reference of `{name}` is `{column.cat.categories[0]}`, as `{first}` has {events} among "
+                f"The reference of `{name}` is `{column.cat.categories[0]}`, as `{first}` has no event among "
                 "the patients with every covariate."
             )
     return table

@@ -83,7 +83,8 @@ def _warn_of_drift(variables: list[Variable], remedy: str, results: Results) -> 
 
 def analyse_markers(study: Study, folds: Folds, results: Results) -> None:
     covariates, concordance = study.covariate_variables(), HeldOutConcordance(study, folds)
-    rows, drifting = [], []
+    rows: list[Row] = []
+    drifting = []
     for marker in study.marker_variables():
         column, known = study.table[marker.name], complete([marker])
         row = {"marker": marker.name, "per": marker.per, "log2_offset": study.log2_offsets.get(marker.name)}

@@ -32,7 +32,7 @@ class Outcomes:
     """Whose follow-up ended in another event that rules this one out."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(**{name: None if one is None else one[rows] for name, one in vars(self).items()})
+        return replace(self, **{name: one[rows] for name, one in vars(self).items() if one is not None})
 
     def __len__(self) -> int:
         return len(self.time)
