@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from histosurv.survival.cut_points import search_cuts
 from histosurv.survival.development import Development
 from histosurv.survival.folds import make_folds
-from histosurv.survival.kaplan_meier import log_rank
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.metrics import concordance
 from histosurv.survival.outcomes import Outcomes
 from histosurv.survival.performance import harrell_c
@@ -106,8 +106,10 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         cut_points(count)
         signatures(count, 100, 206, [], repeats=1)
-        signatures(max(1, count // 5), 200, 206, PLANTED, repeats=5)
-        few_repeats(max(1, 3 * count // 8))
-        signatures(count, 40, 1, [], repeats=5)
-        signatures(count, 40, 1, [0.7], repeats=5)
+        signatures(max(1, count // 2), 40, 1, [], repeats=5)
+        signatures(max(1, count // 2), 40, 1, [1.0], repeats=5)
+        signatures(max(1, 3 * count // 5), 40, 5, [1.0], repeats=5)
+        signatures(max(1, 3 * count // 10), 40, 206, [1.0], repeats=5)
+        signatures(max(1, 3 * count // 20), 200, 206, PLANTED, repeats=5)
+        few_repeats(max(1, 3 * count // 20))
     print(f"{time.process_time():.0f} CPU-seconds")

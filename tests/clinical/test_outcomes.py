@@ -154,7 +154,7 @@ def test_a_row_of_units_gives_the_unit_and_totals_are_no_patient(read):
 def test_unusable_times_are_left_out_and_counted(read):
     endpoint = read("id,days,dead|a,5,1|b,0,1|c,-3,0|d,[Not Available],0|e,7,'--|f,8,0").endpoints["overall"]
     assert list(endpoint.outcomes.index) == ["a", "b", "f"]
-    assert (endpoint.patients_read, endpoint.events_read) == (6, 2)
+    assert (endpoint.patients_read, len(endpoint.with_event)) == (6, 2)
     assert endpoint.left_out == {
         "no event status": ["e"],
         "no follow-up time": ["d"],
@@ -226,3 +226,15 @@ def test_each_endpoint_has_its_own_columns_and_unit(read):
 def test_incomplete_or_unsafe_endpoints_are_refused(settings):
     with pytest.raises(ValidationError):
         ClinicalSettings(**settings)
+
+
+def test_over_visits_the_first_of_two_kinds_of_event_counts(read):
+    text = "id,days,dead|a,400,0|a,500,1|a,900,2|b,600,2|b,800,1|c,700,0|d,450,2"
+    outcomes = read(text, competing_values=2, follow_up_rows="visits").endpoints["overall"].outcomes
+    assert outcomes.to_numpy().tolist() == [[500, 1, 0], [600, 0, 1], [700, 0, 0], [450, 0, 1]]
+
+
+def test_a_competing_event_takes_the_time_of_either_column(read):
+    text = "id,days,seen,dead|a,500,400,1|b,600,900,2|c,,700,2|d,,800,0"
+    outcomes = read(text, time=["days", "seen"], competing_values=2).endpoints["overall"].outcomes
+    assert outcomes["time_days"].tolist() == [500, 600, 700, 800]

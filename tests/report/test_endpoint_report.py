@@ -8,7 +8,7 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from report import made_up
 from report.reading import page_text, printed_table, svg_labels
 
-from histosurv.report.chapters import markers, methods, summary
+from histosurv.report.chapters import covariates, markers, methods, models, summary
 from histosurv.report.endpoint import write_endpoint_report
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.canvas import FigureFolder
@@ -142,7 +142,7 @@ def test_an_external_validation_claims_no_fitting(overall, tmp_path):
     table = made_up.patient_table(120).assign(age=lambda t: t["age"] + 20)
     folder = made_up.analyse(table, tmp_path / "new", markers=[], validate=str(overall / "model.json"))
     write_endpoint_report(folder)
-    assert "External validation. Out of sample (external)" in summary_of(folder)
+    assert "External validation. Out of sample (external), in 120 patients" in summary_of(folder)
     assert "apparent" not in page_text(folder / "report.html").lower()
     assert "cross-validation" not in str(methods.chapter(None, [EndpointFiles(folder)]))
     shift = printed_table(folder / "tables/shift.csv").set_index("Input")
@@ -166,3 +166,42 @@ def test_the_methods_claim_no_judging_that_was_declined(tmp_path):
     assert "The clinical model is a Cox model on age." in words
     assert "Too few events could be held out" in words
     assert "were judged" not in words
+
+
+def test_each_printed_ratio_has_the_reference_of_its_own_model(tmp_path):
+    table = made_up.patient_table()
+    table["age"] = table["age"].mask(table["stage"] == "I")
+    settings = {"markers": [], "covariates": ["age", "stage"]}
+    folder = made_up.analyse(table, tmp_path / "gap", **settings)
+    printed = covariates.chapter(EndpointFiles(folder), FigureFolder(tmp_path))[0].blocks[0]
+    cells = {column.title: column.cells for column in printed.columns}
+    for model, title in {"univariable": "Univariable", "multivariable": "Multivariable"}.items():
+        ratios = dict(zip(cells["Term"], cells[f"{title} hazard ratio (95% CI)"], strict=True))
+        terms = pd.read_csv(folder / "cox.csv").query(f"model == '{model}' and variable == 'stage'")
+        expected = {f"{t.level} vs {t.reference}": f"{t.hr:.2f}" for t in terms.itertuples()}
+        assert {name: cell[:4] for name, cell in ratios.items() if " vs " in name and "(" in cell} == expected
+
+
+def test_the_printed_formula_gives_the_prediction(tmp_path):
+    table = made_up.patient_table(features=4)
+    settings = {"features": ["til_density", "f_*"], "covariates": ["age", "stage"], "resampling": "split"}
+    folder = made_up.analyse(table, tmp_path / "formula", markers=[], **settings)
+    sections = models.chapter(EndpointFiles(folder), FigureFolder(tmp_path))[0].blocks
+    blocks = next(one for one in sections if getattr(one, "title", "") == "Coefficients").blocks
+    terms, constants = (pd.DataFrame({c.title: c.cells for c in one.columns}) for one in blocks[::2])
+    terms["Model"] = terms["Model"].replace("", None).ffill()
+    for model in ("Signature", "Combined"):
+        own = constants.set_index("Model").loc[model]
+        risk = -float(own["Centre"])
+        for term in terms[terms["Model"] == model].itertuples():
+            value = table[term.Variable]
+            if " vs " in term.Term:
+                value = value == term.Term.split(" vs ")[0]
+            elif offset := re.search(r"value \+ ([\d.]+)", term.Term):
+                value = np.log2(value + float(offset[1]))
+            risk += float(term.Coefficient) * value
+        table["signature"] = risk
+    expected = table.merge(pd.read_csv(folder / "predictions.csv").query("model == 'combined'"))[
+        "survival_3y"
+    ]
+    np.testing.assert_allclose(np.exp(-float(own["H at 3 years"]) * np.exp(risk)), expected, atol=1e-4)

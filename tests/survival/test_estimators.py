@@ -18,17 +18,23 @@ from sksurv.linear_model.coxph import BreslowEstimator
 
 from histosurv.survival import calibration, cox, metrics
 from histosurv.survival.cut_points import median_cut, search_cuts
-from histosurv.survival.kaplan_meier import censoring_weights, kaplan_meier, log_rank, median_years
+from histosurv.survival.kaplan_meier import censoring_weights, kaplan_meier, median_years
 from histosurv.survival.lasso import correlated, search_lasso, z_scores
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.outcomes import Declined, Outcomes
+from histosurv.survival.performance import harrell_c
 from histosurv.survival.reported_cox import NOT_CONVERGED, ReportedCox
 from histosurv.survival.settings import SurvivalSettings
 
 PRECISE = {"precision": 1e-12, "r_precision": 1e-14}
 
 
-def outcomes_of(table):
-    return Outcomes(table["time"].to_numpy(float), table["event"].to_numpy(bool))
+def outcomes_of(table, strata=None):
+    return Outcomes(
+        table["time"].to_numpy(float),
+        table["event"].to_numpy(bool),
+        table[strata].to_numpy() if strata else None,
+    )
 
 
 def exponential(n, seed, effect=0.7):
@@ -51,8 +57,7 @@ def rossi(quiet_lifelines):
 @pytest.mark.parametrize("strata", [None, "wexp"])
 def test_cox_equals_lifelines_with_many_ties(rossi, strata):
     expected = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=PRECISE).summary
-    groups = rossi[strata].to_numpy() if strata else None
-    fit = cox.fit_cox(rossi[expected.index].to_numpy(float), outcomes_of(rossi), groups)
+    fit = cox.fit_cox(rossi[expected.index].to_numpy(float), outcomes_of(rossi, strata))
     found = pd.DataFrame([fit.effect(column) for column in range(len(expected))])
     np.testing.assert_allclose(found[["coef", "se", "p"]], expected[["coef", "se(coef)", "p"]], atol=1e-5)
 
@@ -68,7 +73,7 @@ def test_breslow_equals_scikit_survival(gbsg2):
 def test_reported_models_are_those_of_plain_lifelines_whatever_a_columns_origin(rossi, strata):
     plain = CoxPHFitter().fit(rossi, "time", "event", strata=strata, fit_options=PRECISE)
     x = rossi[plain.params_.index].to_numpy(float) + 20_000
-    model = ReportedCox(x, outcomes_of(rossi), rossi[strata].to_numpy() if strata else None)
+    model = ReportedCox(x, outcomes_of(rossi, strata))
     np.testing.assert_allclose(model.fit.coef, plain.params_, atol=1e-5)
     np.testing.assert_allclose(model.fit.covariance, plain.variance_matrix_, atol=1e-6)
     curve = KaplanMeierFitter().fit(rossi["time"], rossi["event"])
@@ -183,25 +188,29 @@ def test_repeats_do_not_narrow_an_interval_and_a_constant_fold_scores_half():
     assert c(10).se == pytest.approx(c(1).se)
 
 
+def test_the_cross_validated_interval_covers_in_small_cohorts():
+    truth, covered = metrics.concordance(*exponential(20_000, 1000)).value, []
+    for seed in range(200):
+        (risk, outcomes), random = exponential(40, seed), np.random.default_rng(seed)
+        splits = [(r, rows) for r in range(5) for rows in random.permutation(40).reshape(5, 8)]
+        c = harrell_c([metrics.Scored(r, rows, risk[rows], {}) for r, rows in splits], outcomes)
+        limits = c.bounded_interval()
+        covered.append(limits["low"] < truth < limits["high"])
+    assert 0.92 <= np.mean(covered) <= 0.985
+
+
 def test_disagreeing_repeats_widen_an_interval_and_more_so_after_selection():
     risk, outcomes = exponential(100, 5)
 
-    def variance(signs, selected):
-        halves = np.arange(100).reshape(2, 50)
-        folds = [
-            metrics.Scored(sign, rows, sign * risk[rows], {}, selected) for sign in signs for rows in halves
-        ]
-        found = metrics.estimate(folds, lambda f: metrics.concordance(f.risk, outcomes[f.rows]), 100)
-        return found.se**2, found.values
+    def error(signs, selected):
+        parts = [(r, sign, rows) for r, sign in enumerate(signs) for rows in np.arange(100).reshape(5, 20)]
+        return harrell_c(
+            [metrics.Scored(r, rows, s * risk[rows], {}, selected) for r, s, rows in parts], outcomes
+        ).se
 
-    signs = [1, -1, 2, -2, 3]
-    alone, (plain, values), (lasso, _) = (
-        variance([1], False)[0],
-        variance(signs, False),
-        variance(signs, True),
-    )
-    assert np.isnan(variance([1], True)[0])
-    assert (plain - alone, lasso - alone) == pytest.approx(np.array([1, 2]) * values.var(ddof=1))
+    assert np.isnan(error([1], True))
+    assert error([1, 1, 1], True) == pytest.approx(error([1], False))
+    assert error([1], False) < error([1, -1, 1], False) < error([1, -1, 1], True) / 2
 
 
 def test_true_predictions_are_calibrated_and_exaggerated_ones_are_not():
@@ -279,3 +288,12 @@ def test_the_lasso_is_read_at_the_chosen_penalty_on_scaled_columns(simulate):
     assert (
         search_lasso(x, outcomes, SurvivalSettings(penalty="1se"), lambda kept: True).chosen < search.chosen
     )
+
+
+def test_follow_up_in_whole_years_gets_the_whole_lasso_path(simulate):
+    table = simulate(300, 10, [0.4, -0.4, 0.4]).assign(time=lambda t: np.ceil(t["time"] / 365.25))
+    x, outcomes = table.filter(like="f_").to_numpy(), outcomes_of(table)
+    search = search_lasso(x, outcomes, SurvivalSettings(), lambda kept: True)
+    assert len(search.penalties) == 40
+    unpenalised = CoxPHSurvivalAnalysis().fit(z_scores(x), outcomes.structured()).coef_
+    np.testing.assert_allclose(search.path[:, -1], unpenalised, atol=0.01)

@@ -44,7 +44,7 @@ def test_a_site_effect_shows_in_the_baseline_and_not_in_the_model(run, simulate)
     table = simulate(240).assign(site=np.arange(240) % 4)
     table["time"] /= 3.0 ** table["site"]
     analysis = run(table.assign(f_0=table["f_0"] + 3 * table["site"]), markers="f_0", site="site")
-    assert analysis.c("signature", "apparent")["value"] > 0.65
+    assert analysis.c("signature", "apparent")["value"] == pytest.approx(0.5, abs=0.07)
     assert analysis.c("site_only")["value"] > 0.65
     assert analysis.c("signature")["value"] == pytest.approx(0.5, abs=0.07)
 
@@ -147,7 +147,8 @@ def test_nothing_fitted_depends_on_held_out_patients(run, words):
     np.testing.assert_allclose(risks, predictor - predictor[~held].mean(), atol=1e-9)
     histograms = words[1].filter(regex="patient_id|plh_")
     frozen = run(words[0], histograms, validate=str(first.folder / "model.json"))
-    pd.testing.assert_frame_equal(frozen["predictions"], first["predictions"])
+    expected = first["predictions"][first["predictions"]["patient_id"].isin(table["patient_id"][held])]
+    pd.testing.assert_frame_equal(frozen["predictions"], expected.reset_index(drop=True))
 
 
 def test_a_folds_predictions_do_not_depend_on_its_patients_outcomes(run, simulate):
@@ -252,9 +253,19 @@ def test_validation_refits_nothing(run, developed, cohorts):
     shift = analysis.row("shift", variable="pnodes")["shift"]
     assert shift == pytest.approx((new["pnodes"].mean() + 5 - old.mean()) / old.std(ddof=0))
     assert analysis.row("calibration_summary", model="combined", horizon_years=3)["value"] < 1
-    again = run(cohorts[0], measures, **frozen)
-    pd.testing.assert_frame_equal(again["predictions"], developed["predictions"])
-    assert any("no external validation" in warning for warning in again.summary["warnings"])
+
+
+def test_validation_leaves_out_the_models_own_patients(run, developed, cohorts):
+    old, new, measures = cohorts
+    frozen = {"validate": str(developed.folder / "model.json"), "origin": ORIGIN}
+    followed_up = old.head(30).assign(time=old["time"] + 200)
+    summary = run(pd.concat([new, followed_up]), measures, **frozen).summary
+    assert summary["left_out"]["the model learned from them"] == followed_up["patient_id"].tolist()
+    assert summary["models"]["cohorts"]["external"]["patients"] == len(new)
+    numbered_alike = [one.assign(patient_id=old["patient_id"].to_numpy()) for one in (new, measures[1::2])]
+    assert run(*numbered_alike, **frozen).summary["patients"] == len(new)
+    with pytest.raises(HistosurvError, match="no external validation"):
+        run(*(one.assign(patient_id="x" + one["patient_id"]) for one in (old, measures)), **frozen)
 
 
 def test_validation_refuses_other_settings_and_unseen_levels(run, developed, cohorts):
@@ -266,3 +277,11 @@ def test_validation_refuses_other_settings_and_unseen_levels(run, developed, coh
         run(new.replace({"tgrade": {"III": "IV"}}), measures, origin=ORIGIN, validate=model)
     with pytest.raises(HistosurvError, match="negative"):
         run(new, measures.assign(til_density=-1.0), origin=ORIGIN, validate=model)
+
+
+@pytest.mark.parametrize("effect", [0, 1.5])
+def test_risk_groups_are_drawn_only_if_c_is_above_chance(run, simulate, effect):
+    analysis = run(simulate(37, 1, [effect]), markers="f_0", horizons_years=2)
+    assert (analysis.c("signature")["low"] > 0.5) == bool(effect)
+    assert len(analysis.rows("curves", kind="risk")) == (2 if effect else 0)
+    assert ("risk groups of the signature model (cross-validated)" in analysis.declined) != bool(effect)

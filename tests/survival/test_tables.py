@@ -35,7 +35,14 @@ def breast(gbsg2):
 @pytest.fixture(scope="module")
 def analysis(run, breast):
     markers, cuts = ["pr_density", "estrec", "tgrade"], {"pr_density": [20, 1e6]}
-    return run(breast, markers=markers, covariates=["age", "pnodes"], cut_points=cuts, subgroups="horTh")
+    return run(
+        breast,
+        markers=markers,
+        covariates=["age", "pnodes"],
+        cut_points=cuts,
+        subgroups="horTh",
+        log2={"estrec": None},
+    )
 
 
 @pytest.mark.usefixtures("quiet_lifelines")
@@ -58,7 +65,13 @@ def test_q_is_benjamini_hochberg_and_the_gain_is_on_the_same_patients(analysis, 
     np.testing.assert_allclose(
         markers["q"], np.minimum.accumulate((markers["p"] * 3 / [1, 2, 3])[::-1])[::-1]
     )
-    same = run(breast.dropna(), folds=analysis.folds, markers="estrec", covariates=["age", "pnodes"])
+    same = run(
+        breast.dropna(),
+        folds=analysis.folds,
+        markers="estrec",
+        covariates=["age", "pnodes"],
+        log2={"estrec": None},
+    )
     assert markers.loc["estrec", "c_covariates"] == pytest.approx(same.c("clinical")["value"])
     gain = same.row("gain", model="combined", cohort="cross_validated", metric="harrell_c")
     assert markers.loc["estrec", "c_gain"] == pytest.approx(
@@ -152,8 +165,8 @@ def project(simulate):
 def test_a_small_til_cohort_gets_every_analysis_and_everyone_is_counted(run, project):
     analysis = run(*project, covariates="age")
     summary, left_out = analysis.summary, analysis.summary["left_out"]
-    assert (left_out["no slide"], left_out["no score from their slides"]) == (["P003"], ["P004"])
-    assert summary["slides_without_patient"] == ["stranger"]
+    assert (summary["patients_without_slide"], left_out["no score from their slides"]) == (1, ["P004"])
+    assert summary["slides_without_patient"] == left_out["not in the clinical table"] == ["stranger"]
     assert {"P001", "P002"} <= {one for ids in left_out.values() for one in ids}
     assert (
         summary["patients"] == 46 - sum(map(len, left_out.values())) == analysis["flow"]["remaining"].iloc[-1]
@@ -183,7 +196,7 @@ def test_check_counts_and_refuses_before_any_measure(tmp_path, project):
             clinical, SurvivalSettings(**settings), tmp_path, ids, ["til_score", "til_density"]
         )
 
-    assert "overall: 1 left out: no slide" in check()
+    assert "The clinical table also has 1 patient with no slide" in check()
     with pytest.raises(
         HistosurvError, match=r"(?s)til_scor`.*Did you mean 'til_score'.*`time` is the id or part"
     ):
@@ -264,3 +277,33 @@ def test_a_marker_has_the_same_splits_whether_it_is_drawn_or_not(run, simulate):
     one, both = (run(table, markers="f_*", max_drawn_markers=most) for most in (1, 2))
     assert one.summary["drawn_markers"] == ["f_0"]
     pd.testing.assert_frame_equal(one["cox"], both["cox"])
+
+
+@pytest.mark.usefixtures("quiet_lifelines")
+def test_the_form_follows_the_values_and_not_the_name(run, simulate):
+    table = simulate(150, 2, [0.5])
+    skewed = np.exp(table["f_0"])
+    columns = {
+        "cd3": 500 * skewed,
+        "share": skewed / 20,
+        "density": 100 + table["f_1"],
+        "til_score": 9 * skewed,
+    }
+    analysis = run(table.assign(**columns), markers=list(columns), signature="cox")
+    offsets = analysis["markers"].set_index("marker")["log2_offset"].dropna()
+    assert offsets.to_dict() == {"cd3": 1, "share": 0.001}
+    expected = lifelines_cox(table[["time", "event"]].assign(x=np.log2(500 * skewed + 1)))
+    for model in ("univariable", "signature"):
+        assert analysis.row("cox", model=model, variable="cd3")["per"] == "doubling of (value + 1)"
+    assert analysis.row("markers", marker="cd3")["p"] == pytest.approx(expected.loc["x", "p"], rel=1e-3)
+
+
+def test_the_flow_starts_from_the_patients_with_slides(run, simulate):
+    registry = simulate(300)
+    registry.loc[[0, 100, 101], "time"] = np.nan
+    analysis = run(registry, registry[["patient_id"]].head(40).assign(til_score=registry["f_0"] + 5))
+    assert analysis["flow"].to_numpy().tolist() == [["with slides", 0, 40], ["no follow-up time", 1, 39]]
+    assert analysis.summary["events_read"] == registry["event"].head(40).sum()
+    assert analysis.summary["patients_without_slide"] == 260
+    written = "".join(path.read_text(encoding="utf-8") for path in analysis.folder.iterdir())
+    assert not [one for one in registry["patient_id"][40:] if one in written]

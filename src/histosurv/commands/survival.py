@@ -21,6 +21,12 @@ Time = Annotated[
     ),
 ]
 Event = Annotated[str | None, typer.Option(metavar="COL", help="Whether the event happened.")]
+Entry = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL", help="When observation began, if after the origin of --time (delayed entry)."
+    ),
+]
 TimeUnit = Annotated[
     str | None,
     typer.Option(
@@ -53,6 +59,7 @@ def survival(
     id_column: Id = None,
     time: Time = None,
     event: Event = None,
+    entry: Entry = None,
     time_unit: TimeUnit = None,
     markers: Annotated[
         list[str] | None, _columns("Columns or patterns to test, each alone and together.")
@@ -61,7 +68,9 @@ def survival(
     features: Annotated[
         list[str] | None, _columns("Columns or patterns for the Lasso signature only.")
     ] = None,
-    strata: Annotated[list[str] | None, _columns("Columns that stratify the Cox tables.")] = None,
+    strata: Annotated[
+        list[str] | None, _columns("Columns within whose levels patients are compared.")
+    ] = None,
     subgroups: Annotated[
         list[str] | None, _columns("Columns within whose levels to test the markers.")
     ] = None,
@@ -70,7 +79,14 @@ def survival(
     assignments: Assignments = None,
 ) -> None:
     """Run the survival analysis and its report on any table."""
-    clinical = {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit}
+    clinical = {
+        "path": tables,
+        "id": id_column,
+        "time": time,
+        "event": event,
+        "entry": entry,
+        "time_unit": time_unit,
+    }
     columns = {"markers": markers, "covariates": covariates, "features": features, "strata": strata}
     columns |= {"subgroups": subgroups, "horizons_years": horizons}
     sections = _sections({}, config, {"clinical": clinical, "survival": columns}, assignments)
@@ -128,6 +144,7 @@ def predict(
     id_column: Id = None,
     time: Time = None,
     event: Event = None,
+    entry: Entry = None,
     time_unit: TimeUnit = None,
     horizons: Horizons = None,
     model: Annotated[
@@ -140,6 +157,7 @@ def predict(
     """Apply a saved survival model to new patients. With --time and --event, validate it on them."""
     from histosurv.survival.frozen import read_frozen
     from histosurv.survival.options import saying_how_to_set
+    from histosurv.survival.pipeline import NO_PROBABILITY
     from histosurv.survival.standalone import predict_patients
     from histosurv.survival.wording import years
 
@@ -151,7 +169,14 @@ def predict(
         "survival": {"markers": [], "horizons_years": frozen.horizons_years},
     }
     options: dict[str, dict[str, Any]] = {
-        "clinical": {"path": tables, "id": id_column, "time": time, "event": event, "time_unit": time_unit},
+        "clinical": {
+            "path": tables,
+            "id": id_column,
+            "time": time,
+            "event": event,
+            "entry": entry,
+            "time_unit": time_unit,
+        },
         "survival": {"validate": str(model_file), "horizons_years": horizons},
     }
     sections = _sections(defaults, config, options, assignments)
@@ -165,10 +190,10 @@ def predict(
     horizons_years = sections.survival.horizons_years
     with saying_how_to_set():
         predictions = predict_patients(frozen, sections.clinical, horizons_years, model)
+    unreached = "the model's patients were not followed that long"
+    reason = NO_PROBABILITY if frozen.pipeline.cause_specific else unreached
     for horizon in sorted(set(horizons_years) - set(frozen.pipeline.reached(horizons_years))):
-        typer.echo(
-            f"No survival at {years(horizon)}: the model's patients were not followed that long.", err=True
-        )
+        typer.echo(f"No survival at {years(horizon)}: {reason}.", err=True)
     if frozen.patch_model:
         typer.echo(
             "The pathomics features must be those of this model's own project, or of one that names it under "

@@ -12,7 +12,7 @@ from histosurv.tables.write import unescape
 TEXT_COLUMNS = {
     *("step", "variable", "role", "level", "group", "grouped_by", "test", "curve", "kind", "cohort"),
     *("subgroup", "subgroup_level", "note", "model", "per", "reference", "marker", "c_cohort"),
-    *("patient_id", "metric", "feature", "dropped"),
+    *("patient_id", "metric", "feature", "dropped", "stratum"),
 }
 
 
@@ -50,6 +50,15 @@ class EndpointFiles:
         return any(
             one["analysis"].startswith("cross-validated intervals") for one in self.summary["declined"]
         )
+
+    @property
+    def competing(self) -> bool:
+        return self.summary["competing_events"] > 0
+
+    @property
+    def measure(self) -> str:
+        """What the curves show."""
+        return "Cumulative incidence" if self.competing else "Survival"
 
     @property
     def external(self) -> bool:

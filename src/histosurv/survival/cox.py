@@ -1,4 +1,4 @@
-"""A quick Cox solver with Efron ties and strata, and Breslow's baseline.
+"""A quick Cox solver with Efron ties, strata and delayed entry, and Breslow's baseline.
 
 It serves resampling, whose thousands of fits lifelines is too slow for (benchmarks/survival_speed.py).
 The tests hold it to lifelines and to R. The report's models are in `reported_cox`.
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from histosurv.survival.outcomes import Z95, Outcomes
+from histosurv.survival.outcomes import Z95, Outcomes, step_at
 
 CONSTANT = "it does not vary among these patients"
 DUPLICATE = "it repeats what the terms before it say"
@@ -29,6 +29,13 @@ class _RiskSets:
             earlier[self.failed], return_index=True, return_inverse=True, return_counts=True
         )
         self.gone = (np.arange(len(self.failed)) - self.tie_starts[self.tie]) / sizes[self.tie]
+        self.by_entry = None
+        if outcomes.entry is not None:
+            self.by_entry = np.argsort(-outcomes.entry[rows], kind="stable")
+            # For each event, how many are yet to enter: the first so many of `by_entry`.
+            self.waiting = np.searchsorted(
+                -outcomes.entry[rows][self.by_entry], earlier[self.failed], "right"
+            )
 
     def _over_ties(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.tie_starts)[self.tie]
@@ -40,19 +47,25 @@ class _RiskSets:
         hazard = np.exp(eta)
         parts = np.column_stack([hazard, self.x * hazard[:, None]])
         sums = parts.cumsum(0)[self.last_at_risk] - self.gone[:, None] * self._over_ties(parts[self.failed])
+        if self.by_entry is not None:
+            sums -= np.vstack([np.zeros(parts.shape[1]), parts[self.by_entry].cumsum(0)])[self.waiting]
         total, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
         exposure = np.bincount(self.last_at_risk, 1 / total, len(eta))[::-1].cumsum()[::-1]
         exposure[self.failed] -= self._over_ties(self.gone / total)
+        if self.by_entry is not None:
+            exposure[self.by_entry] -= np.bincount(self.waiting, 1 / total, len(eta) + 1)[::-1].cumsum()[
+                ::-1
+            ][1:]
         information = (parts[:, 1:].T * exposure) @ self.x - means.T @ means
         loglik = eta[self.failed].sum() - np.log(total).sum()
         return loglik, (self.x[self.failed] - means).sum(0), information
 
 
 class _Likelihood:
-    def __init__(self, x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None) -> None:
-        strata = np.zeros(len(x)) if strata is None else strata
-        members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata[outcomes.event])]
-        self.strata = [_RiskSets(x, outcomes, rows) for rows in members]
+    def __init__(self, x: np.ndarray, outcomes: Outcomes) -> None:
+        self.strata = [
+            _RiskSets(x, outcomes, rows) for rows in outcomes.strata() if outcomes.event[rows].any()
+        ]
 
     def __call__(self, beta: np.ndarray, ridge: float = 0.0) -> tuple[float, np.ndarray, np.ndarray]:
         loglik, score, information = -ridge * beta @ beta / 2, -ridge * beta, ridge * np.eye(len(beta))
@@ -93,7 +106,10 @@ class CoxFit:
 
 def _standardise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # An indicator is scaled as if balanced, so that a ridge holds a rare level as firmly as a common one.
-    scale = np.where(((x == 0) | (x == 1)).all(0), 0.5, x.std(0))
+    # Its gaps, where it has any, hold one share between 0 and 1.
+    between = np.where((x == 0) | (x == 1), np.nan, x)
+    low, high = np.fmin.reduce(between), np.fmax.reduce(between)
+    scale = np.where(np.isnan(low) | ((low == high) & (low > 0) & (low < 1)), 0.5, x.std(0))
     scale[np.ptp(x, axis=0) == 0] = 1.0
     return (x - x.mean(0)) / scale, scale
 
@@ -134,16 +150,16 @@ def _maximise(likelihood: _Likelihood, size: int, ridge: float) -> tuple[np.ndar
     return beta, None
 
 
-def fit_cox(x: np.ndarray, outcomes: Outcomes, strata: np.ndarray | None = None, ridge: float = 0) -> CoxFit:
+def fit_cox(x: np.ndarray, outcomes: Outcomes, ridge: float = 0) -> CoxFit:
     """Fit, naming instead of failing on constant, duplicate and separating columns."""
     z, scale = _standardise(x)
     size = x.shape[1]
-    likelihood = _Likelihood(z, outcomes, strata)
+    likelihood = _Likelihood(z, outcomes)
     at_zero = likelihood(np.zeros(size))[2]
     problems = _redundant(at_zero)
     kept = np.array([column for column in range(size) if column not in problems], dtype=int)
     if problems:
-        likelihood = _Likelihood(z[:, kept], outcomes, strata)
+        likelihood = _Likelihood(z[:, kept], outcomes)
     beta, spread = _maximise(likelihood, len(kept), ridge)
     coef, covariance = np.zeros(size), np.full((size, size), np.nan)
     coef[kept] = beta
@@ -165,14 +181,36 @@ def fit_finite(x: np.ndarray, outcomes: Outcomes) -> tuple[CoxFit, list[int]]:
     return (fit_cox(x, outcomes, ridge=1.0) if separating else fit), separating
 
 
+def _log_sums_from(risk: np.ndarray, days: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The log of the sum of exp(risk) over those whose day is at or after each time."""
+    order = np.argsort(-days, kind="stable")
+    nobody = np.full((1, *risk.shape[1:]), -np.inf)
+    sums = np.concatenate([nobody, np.logaddexp.accumulate(risk[order], axis=0)])
+    return sums[np.searchsorted(-days[order], -times, side="right")]
+
+
 def log_risk_set_sums(risk: np.ndarray, outcomes: Outcomes, times: np.ndarray) -> np.ndarray:
-    """The log of the sum of exp(risk) over those still followed at each time, for each column of `risk`."""
-    order = np.argsort(-outcomes.time, kind="stable")
-    last = np.searchsorted(-outcomes.time[order], -times, side="right") - 1
-    return np.logaddexp.accumulate(risk[order], axis=0)[last]
+    """The log of the sum of exp(risk) over those at risk at each time, for each column of `risk`."""
+    sums = _log_sums_from(risk, outcomes.time, times)
+    if outcomes.entry is None:
+        return sums
+    waiting = np.exp(_log_sums_from(risk, outcomes.entry, times) - sums)
+    return sums + np.log1p(-np.minimum(waiting, 1 - 1e-15))
 
 
 def breslow(risk: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
-    """The event times, and the cumulative hazard at each for a risk of zero."""
+    """The event times, and the cumulative hazard at each for a risk of zero, over all strata together."""
     times, events = np.unique(outcomes.time[outcomes.event], return_counts=True)
     return times, np.cumsum(events * np.exp(-log_risk_set_sums(risk, outcomes, times)))
+
+
+def expected_events(outcomes: Outcomes, learned_from: np.ndarray) -> np.ndarray:
+    """Each patient's Nelson–Aalen hazard over their follow-up, from those of their stratum in the mask."""
+    expected = np.zeros(len(outcomes))
+    for rows in outcomes.strata():
+        known = outcomes[rows[learned_from[rows]]]
+        hazard = breslow(np.zeros(len(known)), known)
+        expected[rows] = step_at(*hazard, outcomes.time[rows], 0.0)
+        if outcomes.entry is not None:
+            expected[rows] -= step_at(*hazard, outcomes.entry[rows], 0.0)
+    return expected

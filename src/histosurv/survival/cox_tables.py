@@ -38,12 +38,18 @@ class Variable:
         sd = column.std() if column.nunique() > 1 else None
         return cls(name, role, values / (sd or 1), per=f"SD ({sd:.4g})" if sd else "SD")
 
-    def encode(self, rows: np.ndarray) -> tuple[np.ndarray, list[Row]]:
-        """Design columns for these patients, and their labels. Their first level is the reference."""
+    def encode(self, rows: np.ndarray, event: np.ndarray | None = None) -> tuple[np.ndarray, list[Row]]:
+        """Design columns for these patients, and their labels. Their first level is the reference.
+
+        Given their events, it is the first that has any: against one without, no ratio is finite.
+        """
         values, label = self.values[rows], {"variable": self.name, "role": self.role}
         present = np.unique(values).astype(int) if self.levels else np.empty(0, dtype=int)
         if not self.levels or len(present) < 2:
             return values[:, None], [label | {"per": self.per}]
+        if event is not None and len(present) > 2:
+            first = np.isin(present, values[event]).argmax()
+            present = np.r_[present[first], np.delete(present, first)]
         label["reference"] = self.levels[present[0]]
         columns = (values[:, None] == present[1:]).astype(float)
         return columns, [label | {"level": self.levels[code]} for code in present[1:]]
@@ -52,9 +58,8 @@ class Variable:
         return max(1, len(np.unique(self.values[rows])) - 1) if self.levels else 1
 
 
-def complete(variables: list[Variable], strata: np.ndarray | None = None) -> np.ndarray:
-    columns = [variable.values for variable in variables] + ([] if strata is None else [strata])
-    return np.isnan(np.array(columns)).sum(0) == 0
+def complete(variables: list[Variable]) -> np.ndarray:
+    return np.isnan(np.array([variable.values for variable in variables])).sum(0) == 0
 
 
 class TableFit:
@@ -67,11 +72,10 @@ class TableFit:
         self,
         variables: list[Variable],
         outcomes: Outcomes,
-        strata: np.ndarray | None,
         within: np.ndarray | bool = True,
         reported: bool = True,
     ) -> None:
-        rows = complete(variables, strata) & within
+        rows = complete(variables) & within
         self.variables, self.outcomes = variables, outcomes[rows]
         widths = [variable.width(rows) for variable in variables]
         try:
@@ -81,13 +85,14 @@ class TableFit:
             raise Declined(
                 f"{reason} ({count(lost, 'patient')} without a value)" if lost else reason
             ) from None
-        matrices, labels = zip(*(variable.encode(rows) for variable in variables), strict=True)
+        matrices, labels = zip(
+            *(variable.encode(rows, self.outcomes.event) for variable in variables), strict=True
+        )
         self.x, self.labels = np.hstack(matrices), [label for some in labels for label in some]
         starts = np.cumsum([0, *widths])
         self.columns = {v: [*range(starts[at], starts[at + 1])] for at, v in enumerate(variables)}
-        strata = None if strata is None else strata[rows]
-        self._model = ReportedCox(self.x, self.outcomes, strata) if reported else None
-        self.fit = self._model.fit if self._model else fit_cox(self.x, self.outcomes, strata)
+        self._model = ReportedCox(self.x, self.outcomes) if reported else None
+        self.fit = self._model.fit if self._model else fit_cox(self.x, self.outcomes)
 
     def rows(self, variable: Variable) -> list[Row]:
         return [self.labels[c] | self.outcomes.counts() | self.fit.effect(c) for c in self.columns[variable]]
@@ -117,7 +122,6 @@ def add_cox(
     shown: list[Variable],
     others: list[Variable],
     outcomes: Outcomes,
-    strata: np.ndarray | None,
     results: Results,
     cut: float | None = None,
     reported: bool = True,
@@ -126,7 +130,7 @@ def add_cox(
     subject = f"{model} Cox model" + ("" if model == "multivariable" else f" of `{shown[0].name}`")
     with results.attempt(subject):
         # Listed last, a marker that repeats the covariates is the one that goes without an estimate.
-        fitted = TableFit([*others, *shown], outcomes, strata, reported=reported)
+        fitted = TableFit([*others, *shown], outcomes, reported=reported)
         warn_of_few_events(f"{model} Cox", fitted.outcomes.events, fitted.x.shape[1], results)
         rows = [row for variable in shown for row in fitted.rows(variable)]
         results.add("cox", rows, model=model, cut=cut)
@@ -140,7 +144,9 @@ def add_cox(
 
 def add_hazard_tests(model: str, fitted: TableFit, results: Results) -> list[Variable]:
     """Returns the variables whose hazard ratio changes with time."""
-    tests = fitted.hazard_tests()
+    tests: dict[Variable | None, Row] = {}
+    with results.attempt("tests of proportional hazards"):
+        tests = fitted.hazard_tests()
     marker = fitted.variables[-1].name if model == "adjusted" else None
     for variable, test in tests.items():
         if variable or len(fitted.variables) > 1:

@@ -1,14 +1,17 @@
-"""The rows behind a Kaplan–Meier plot: steps, bands, censor marks, risk table and log-rank test."""
+"""The rows behind a plot of survival or cumulative incidence: steps, bands, risk table and log-rank test."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from histosurv.survival.kaplan_meier import Curve, kaplan_meier, log_rank, median_years
+from histosurv.survival.cumulative_incidence import Incidence, cumulative_incidence
+from histosurv.survival.kaplan_meier import Curve, kaplan_meier, median_years, risk_table
+from histosurv.survival.log_rank import log_rank
 from histosurv.survival.nomogram import round_ticks
 from histosurv.survival.outcomes import DAYS_PER_YEAR, Declined, Outcomes
 from histosurv.survival.results import Results, Row
+from histosurv.survival.strata import overlap_weights
 
 MOST_LINES = 12
 
@@ -17,20 +20,16 @@ def low_and_high(values: np.ndarray, cut: float) -> pd.Categorical:
     return pd.Categorical.from_codes(np.where(np.isnan(values), -1, values > cut), ["low", "high"])
 
 
-def _steps(outcomes: Outcomes, curve: Curve) -> pd.DataFrame:
-    at = np.searchsorted(curve.times, outcomes.time)
-    leaving, events = np.bincount(at), np.bincount(at, outcomes.event).astype(int)
-    at_risk = leaving[::-1].cumsum()[::-1]
+def _steps(outcomes: Outcomes, weights: np.ndarray | None) -> pd.DataFrame:
+    counted, weighted = risk_table(outcomes), risk_table(outcomes, weights)
+    at = np.searchsorted(counted.times, outcomes.time)
     return pd.DataFrame(
         {
-            "time_years": np.r_[0, curve.times / DAYS_PER_YEAR],
-            "at_risk": np.r_[len(outcomes), at_risk],
-            "events": np.r_[0, events],
-            "censored": np.r_[0, leaving - events],
-            "survival": np.r_[1, curve.survival],
-            "low": np.r_[1, curve.low],
-            "high": np.r_[1, curve.high],
-            "cumulative_hazard": np.r_[0, np.cumsum(events / at_risk)],
+            "time_years": np.r_[0, counted.times / DAYS_PER_YEAR],
+            "at_risk": np.r_[outcomes.at_risk(np.zeros(1)), counted.at_risk].astype(int),
+            "events": np.r_[0, counted.events].astype(int),
+            "censored": np.r_[0, np.bincount(at, ~outcomes.ended)].astype(int),
+            "cumulative_hazard": np.r_[0, np.cumsum(weighted.events / weighted.at_risk)],
         }
     )
 
@@ -52,21 +51,40 @@ class Curves:
                 test = log_rank(outcomes, groups.codes)
             except Declined as reason:
                 test = {"note": f"no test: {reason}"}
-        curve = f"c{len(self.results.rows['curves']) + 1}"
+        weights = None
+        if outcomes.stratum is not None and len(groups.categories) > 1:
+            weights = overlap_weights(groups.codes, outcomes.stratum)
+            if not weights.any():
+                self.results.decline(
+                    f"curves of `{labels['variable']}`", "no stratum holds all of the groups"
+                )
+                return
+        curve, drawn = f"c{len(self.results.rows['curves']) + 1}", np.ones(len(outcomes), dtype=bool)
+        if weights is not None:
+            drawn, labels = weights > 0, labels | {"stratified": 1}
         self.results.add("curves", [outcomes.counts() | test], curve=curve, **labels)
         for code, group in enumerate(groups.categories):
-            self._line(outcomes[groups.codes == code], curve=curve, group=group)
+            rows = drawn & (groups.codes == code)
+            self._line(outcomes[rows], None if weights is None else weights[rows], curve=curve, group=group)
 
-    def _line(self, outcomes: Outcomes, **labels: str) -> None:
-        curve = kaplan_meier(outcomes)
-
+    def _line(self, outcomes: Outcomes, weights: np.ndarray | None, **labels: str) -> None:
         def at_risk(years: float) -> Row:
-            return {"at_risk": int((outcomes.time >= years * DAYS_PER_YEAR - 1e-9).sum())}
+            return {"at_risk": int(outcomes.at_risk(np.array(years * DAYS_PER_YEAR - 1e-9)))}
 
-        lines = {"median_years": curve.survival, "median_low": curve.low, "median_high": curve.high}
-        medians = {name: median_years(curve.times, line) for name, line in lines.items()}
+        steps, medians = _steps(outcomes, weights), {}
+        curve: Curve | Incidence
+        if outcomes.competing is None:
+            curve, table = kaplan_meier(outcomes, weights), "survival_at"
+            lines = {"median_years": curve.survival, "median_low": curve.low, "median_high": curve.high}
+            medians = {name: median_years(curve.times, line) for name, line in lines.items()}
+            steps[["survival", "low", "high"]] = np.vstack([np.ones(3), np.transpose([*lines.values()])])
+        else:
+            curve, table = cumulative_incidence(outcomes, weights), "cumulative_incidence"
+            steps[["risk", "low", "high"]] = np.vstack(
+                [np.zeros(3), np.c_[curve.risk, curve.low, curve.high]]
+            )
         horizons = [{"horizon_years": y} | at_risk(y) | curve.at(y * DAYS_PER_YEAR) for y in self.horizons]
         self.results.add("curve_groups", [outcomes.counts() | medians], **labels)
-        self.results.add("kaplan_meier", _steps(outcomes, curve), **labels)
+        self.results.add("kaplan_meier", steps, **labels)
         self.results.add("at_risk", [{"time_years": y} | at_risk(y) for y in self.ticks], **labels)
-        self.results.add("survival_at", horizons, **labels)
+        self.results.add(table, horizons, **labels)

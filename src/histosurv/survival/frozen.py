@@ -7,12 +7,15 @@ import pandas as pd
 from pydantic import ValidationError
 
 from histosurv.clinical.cohort import column_names, read_variables
-from histosurv.clinical.settings import ClinicalSettings
+from histosurv.clinical.settings import DEFAULT_ENDPOINT, ClinicalSettings
 from histosurv.clinical.values import value_key
 from histosurv.errors import HistosurvError
 from histosurv.settings import Section, explain
+from histosurv.survival.endpoint_kind import event_kind
+from histosurv.survival.levels import main_stage
 from histosurv.survival.origin import differences
 from histosurv.survival.pipeline import Pipeline
+from histosurv.survival.strata import stratum_key, stratum_names
 from histosurv.survival.terms import LevelsTerm
 from histosurv.survival.wording import listed
 from histosurv.tables.names import name_key
@@ -49,6 +52,27 @@ class FrozenModel(Section):
     til_scale: Literal["area", "pathologists"] = "area"
     """What `til_score` meant when the model was fitted. Files of histosurv 0.2 do not say, and mean area."""
 
+    event_kind: str | None = None
+    """What its event was, if the table said."""
+    fingerprints: list[str] = []
+    """Of its training patients: see `overlap`."""
+
+    def check_endpoint(self, name: str, kind: str | None) -> list[str]:
+        """Refuses another kind of event. Returns a warning if that cannot be ruled out."""
+        own = self.event_kind or event_kind(self.endpoint)
+        if own and kind and own != kind:
+            raise HistosurvError(
+                f"The model predicts {own}, but this outcome is {kind}, so it cannot validate the model. "
+                "Name the columns of the same outcome. If only their names mislead, define the outcome under "
+                "`endpoints` with a name that says what it is, such as `os`, `dss` or `pfs`."
+            )
+        if (own and kind) or name == self.endpoint != DEFAULT_ENDPOINT:
+            return []
+        return [
+            f"It cannot be checked that the model's event (`{self.endpoint}`) is the same as this cohort's "
+            f"(`{name}`), because the names do not say what they are."
+        ]
+
     def needs_area_score(self) -> bool:
         """Whether it takes as `til_score` what is now `til_area_percent`."""
         names = map(name_key, self.pipeline.inputs().names)
@@ -72,6 +96,7 @@ class FrozenModel(Section):
         ):
             raise HistosurvError(OTHER_SCALE)
         kinds = {t.name: "categorical" for t in self.pipeline.terms() if isinstance(t, LevelsTerm)}
+        kinds |= {name: "categorical" for name in self.pipeline.strata if name in names}
         alike = {
             "column_types": dict.fromkeys(names, "numeric") | kinds,
             "merge_levels": self.reading.merge_levels | clinical.merge_levels,
@@ -82,12 +107,25 @@ class FrozenModel(Section):
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """The inputs with levels spelled as in the model. Refuses values that it cannot take."""
         inputs, problems = self.pipeline.inputs(), Problems()
-        table = table[inputs.names]
+        table = table[[*inputs.names, *self.pipeline.strata]]
+        strata = [name for model in self.pipeline.models.values() for name in model.strata]
+        keys = set(map(stratum_key, [*strata, ""]))
+        if new := sorted(
+            one for one in {*stratum_names(table, self.pipeline.strata)} if stratum_key(one) not in keys
+        ):
+            problems.add(
+                f"The model has no baseline hazard for {listed(new)} in {listed(self.pipeline.strata)}. It "
+                f"knows {listed(sorted(set(strata)), 12)}. Map them with `merge_levels`, or leave those "
+                "patients out with `filter`."
+            )
         for term in inputs.terms:
             column = table[term.name]
             if isinstance(term, LevelsTerm):
                 known = {value_key(level): level for level in term.levels}
                 cells = column.dropna().astype(str)
+                if all(main_stage(level, term.name) == level for level in term.levels):
+                    stages = {value_key(cell): value_key(main_stage(cell, term.name)) for cell in set(cells)}
+                    known |= {key: known[stage] for key, stage in stages.items() if stage in known}
                 if unseen := sorted(cell for cell in set(cells) if value_key(cell) not in known):
                     problems.add(
                         f"`{term.name}` has levels that the model never saw: {listed(unseen)}. It knows "

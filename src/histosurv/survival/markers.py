@@ -6,6 +6,7 @@ from scipy.stats import false_discovery_control
 from histosurv.survival.cox import fit_finite
 from histosurv.survival.cox_tables import TableFit, Variable, add_cox, add_hazard_tests, complete
 from histosurv.survival.folds import Folds
+from histosurv.survival.imputed_effects import imputed_effects
 from histosurv.survival.metrics import Estimate, Scored
 from histosurv.survival.outcomes import MIN_EVENTS, MIN_EVENTS_PER_TERM
 from histosurv.survival.performance import harrell_c
@@ -82,25 +83,29 @@ def _warn_of_drift(variables: list[Variable], remedy: str, results: Results) -> 
 
 def analyse_markers(study: Study, folds: Folds, results: Results) -> None:
     covariates, concordance = study.covariate_variables(), HeldOutConcordance(study, folds)
-    rows, drifting = [], []
+    rows: list[Row] = []
+    drifting = []
     for marker in study.marker_variables():
         column, known = study.table[marker.name], complete([marker])
         row = {"marker": marker.name, "per": marker.per, "log2_offset": study.log2_offsets.get(marker.name)}
         row |= study.outcomes[known].counts() | {"missing": int((~known).sum())}
         row["median"] = column.median() if known.any() and not marker.levels else None
         rows.append(row)
-        if not (alone := add_cox("univariable", [marker], [], study.outcomes, study.strata, results)):
+        if not (alone := add_cox("univariable", [marker], [], study.outcomes, results)):
             continue
         row |= _effect(alone, marker)
         drifting += add_hazard_tests("univariable", alone, results)
         others = [covariate for covariate in covariates if covariate.name != marker.name]
-        if others and (
-            adjusted := add_cox("adjusted", [marker], others, study.outcomes, study.strata, results)
-        ):
+        if others and (adjusted := add_cox("adjusted", [marker], others, study.outcomes, results)):
             add_hazard_tests("adjusted", adjusted, results)
             row |= _effect(adjusted, marker, "adjusted_") | concordance.gain(marker, others)
             if "c_gain" not in row:
                 results.decline(f"gain in C of `{marker.name}`", "too few events to train on or to hold out")
+    imputed = imputed_effects(
+        study, [row["marker"] for row in rows if np.isfinite(row.get("p", np.nan))], results
+    )
+    rows = [row | imputed.get(row["marker"], {}) for row in rows]
+    add_q(rows, "imputed_p", "imputed_q")
     add_q(rows, "p", "q")
     add_q(rows, "adjusted_p", "adjusted_q")
     results.add("markers", rows)
@@ -110,10 +115,8 @@ def analyse_markers(study: Study, folds: Folds, results: Results) -> None:
 def analyse_covariates(study: Study, results: Results) -> None:
     covariates = study.covariate_variables()
     for covariate in covariates:
-        add_cox("univariable", [covariate], [], study.outcomes, study.strata, results)
-    if covariates and (
-        fitted := add_cox("multivariable", covariates, [], study.outcomes, study.strata, results)
-    ):
+        add_cox("univariable", [covariate], [], study.outcomes, results)
+    if covariates and (fitted := add_cox("multivariable", covariates, [], study.outcomes, results)):
         drifting = add_hazard_tests("multivariable", fitted, results)
         _warn_of_drift(drifting, "a categorical covariate can move to survival.strata", results)
 

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_curve
 from histosurv.survival.outcomes import Z95, Outcomes
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 101)
-FEWEST_REPEATS = 3  # with 1, 2 and 3, benchmarks/survival_simulation.py finds 77, 92 and 96% coverage
+FEWEST_REPEATS = 3  # with 1, 2 and 3, benchmarks/survival_simulation.py finds 77, 83 and 93% coverage
 
 
 class Tally(NamedTuple):
@@ -59,7 +59,20 @@ class Estimate:
 
     @property
     def se(self) -> float:
-        return float(np.sqrt(repeated_variance(self.values, (self.influence**2).sum(1), self.unsteadiness)))
+        """A small fold pairs each patient with few others. That noise is no part of the mean over repeats.
+
+        The mean over folds hides much of how a model that chooses its terms varies. So such a model keeps the
+        variance of one repeat, and disagreement beyond that noise counts once for each fold. The least
+        weight, 2, comes from benchmarks/survival_simulation.py.
+        """
+        repeats, single = len(self.values), (self.influence**2).sum(1).mean()
+        averaged = (self.influence.mean(0) ** 2).sum()
+        between = self.values.var(ddof=1) if repeats > 1 else 0
+        if self.unsteadiness == 1:
+            return float(np.sqrt(averaged + between))
+        # A pair's noise is in the influence of both its patients.
+        noise = (single - averaged) * repeats / max(repeats - 1, 1) / 2
+        return float(np.sqrt(single + 2 * between + (self.unsteadiness - 2) * max(between - noise, 0)))
 
     def interval(self) -> dict[str, float]:
         return {"value": self.value, "low": self.value - Z95 * self.se, "high": self.value + Z95 * self.se}
@@ -146,37 +159,64 @@ def _pairs(when: np.ndarray, rank: np.ndarray, weights: np.ndarray) -> np.ndarra
 def concordance(risk: np.ndarray, outcomes: Outcomes, weights: np.ndarray | None = None) -> Tally | None:
     """Harrell's C; or Uno's, given the weight of the pairs that each patient's event starts."""
     weights = outcomes.event * (1.0 if weights is None else weights)
+    pairs = np.zeros((2, len(outcomes)))
+    for rows in outcomes.strata():
+        pairs[:, rows] = _comparable_pairs(_ranks(risk[rows]), outcomes[rows], weights[rows])
+    return _tally(pairs)
+
+
+def _comparable_pairs(rank: np.ndarray, outcomes: Outcomes, weights: np.ndarray) -> np.ndarray:
+    """For each patient: the weight of their concordant pairs, and of all their pairs."""
     # Censored on the day of another's event counts as having outlived it.
-    when = 2 * np.unique(outcomes.time, return_inverse=True)[1] + ~outcomes.event
-    rank = _ranks(risk)
-    as_first = weights * _pairs(when, rank, np.ones(len(rank)))
-    as_second = _pairs(when.max() - when, rank.max() - rank, weights)
-    total = as_first[1].sum()
-    return Tally(*((as_first + as_second) / total)) if total > 0 else None
+    when, everyone = (
+        2 * np.unique(outcomes.time, return_inverse=True)[1] + ~outcomes.event,
+        np.ones(len(rank)),
+    )
+    pairs = _both_ways(when, rank, weights, everyone)
+    if outcomes.entry is not None:
+        # An event is not compared with those who enter on its day or later.
+        days = np.unique(np.r_[outcomes.time, outcomes.entry], return_inverse=True)[1]
+        entering = np.repeat([0, 1], len(rank))
+        absent = _both_ways(2 * days + entering, np.tile(rank, 2), np.r_[weights, 0 * weights], entering)
+        pairs -= absent[:, : len(rank)] + absent[:, len(rank) :]
+    return pairs
 
 
-def _cases_and_controls(outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray | None:
-    sides = np.array([weights * (outcomes.time <= day), weights * (outcomes.time > day)])
-    return sides / sides.sum(1, keepdims=True) if sides.sum(1).all() else None
+def _both_ways(when: np.ndarray, rank: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """The pairs of each row, given its weight as the `earlier` and as the `later` of two."""
+    return earlier * _pairs(when, rank, later) + later * _pairs(when.max() - when, rank.max() - rank, earlier)
+
+
+def _tally(pairs: np.ndarray) -> Tally | None:
+    total = pairs[1].sum() / 2  # each pair is counted for both of its patients
+    return Tally(*(pairs / total)) if total > 0 else None
+
+
+def _cases_and_controls(outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray:
+    return np.array([weights * (outcomes.time <= day), weights * (outcomes.time > day)])
 
 
 def auc(risk: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> Tally | None:
     """Cumulative cases against those still free of the event, under `censoring_weights`."""
-    if (sides := _cases_and_controls(outcomes, day, weights)) is None:
-        return None
-    cases, controls = sides
-    rank = _ranks(risk)
-    outranked = _weight_below(rank, controls) + np.bincount(rank, controls)[rank] / 2
-    outranking = 1 - _weight_below(rank, cases) - np.bincount(rank, cases)[rank] / 2
-    return Tally(cases * outranked + controls * outranking, cases + controls)
+    sides, pairs = _cases_and_controls(outcomes, day, weights), np.zeros((2, len(outcomes)))
+    for rows in outcomes.strata():
+        (cases, controls), rank = sides[:, rows], _ranks(risk[rows])
+        outranked = _weight_below(rank, controls) + np.bincount(rank, controls)[rank] / 2
+        outranking = cases.sum() - _weight_below(rank, cases) - np.bincount(rank, cases)[rank] / 2
+        pairs[0, rows] = cases * outranked + controls * outranking
+        pairs[1, rows] = cases * controls.sum() + controls * cases.sum()
+    return _tally(pairs)
 
 
 def roc(risk: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> np.ndarray | None:
-    """The true positive rate at each of FALSE_POSITIVE_RATES."""
-    if _cases_and_controls(outcomes, day, weights) is None:
-        return None
-    false, true, _ = roc_curve(outcomes.time <= day, _ranks(risk), sample_weight=weights)
-    return np.interp(FALSE_POSITIVE_RATES, false, true)
+    """The true positive rate at each of FALSE_POSITIVE_RATES: the mean over strata, by their pairs."""
+    sides, rates, pairs = _cases_and_controls(outcomes, day, weights), [], []
+    for rows in outcomes.strata():
+        if weight := sides[:, rows].sum(1).prod():
+            false, true, _ = roc_curve(sides[0, rows] > 0, _ranks(risk[rows]), sample_weight=weights[rows])
+            rates.append(np.interp(FALSE_POSITIVE_RATES, false, true))
+            pairs.append(weight)
+    return np.average(rates, axis=0, weights=pairs) if rates else None
 
 
 def brier(survival: np.ndarray, outcomes: Outcomes, day: float, weights: np.ndarray) -> Tally:

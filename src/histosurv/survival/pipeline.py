@@ -1,5 +1,6 @@
 """The fitted pipeline: all that was learned from the training patients, and the predictions that follow."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,9 +10,11 @@ from pydantic import model_validator
 from histosurv.settings import Section
 from histosurv.survival.bag_of_words import Idf, twins, with_words
 from histosurv.survival.outcomes import DAYS_PER_YEAR, step_at
+from histosurv.survival.strata import stratum_key
 from histosurv.survival.terms import Term
 
 ModelName = Literal["signature", "clinical", "combined"]
+NO_PROBABILITY = "with competing events, the hazard of one cause ranks patients and gives no probability"
 
 
 def design(terms: list[Term], table: pd.DataFrame, signature: pd.Series | None = None) -> np.ndarray:
@@ -24,13 +27,9 @@ def linear_predictor(terms: list[Term], x: np.ndarray) -> np.ndarray:
     return (x * [coef for term in terms for coef in term.coef]).sum(1)
 
 
-class RiskModel(Section):
-    """A Cox model. Risk is the linear predictor less `centre`, its mean in training."""
+class Baseline(Section):
+    """Breslow's cumulative hazard at a risk of zero."""
 
-    terms: list[Term]
-    centre: float
-    cut: float
-    """The training median of the risk; above it is high risk."""
     times_days: list[float]
     cumulative_hazard: list[float]
     followed_days: float
@@ -52,6 +51,33 @@ class RiskModel(Section):
         return years * DAYS_PER_YEAR <= self.followed_days
 
 
+class RiskModel(Baseline):
+    """A Cox model. Risk is the linear predictor less `centre`, its mean in training.
+
+    Its own baseline is that of all patients. With `strata`, that serves only for a stratum that a fold lacks.
+    """
+
+    terms: list[Term]
+    centre: float
+    cut: float
+    """The training median of the risk; above it is high risk."""
+    strata: dict[str, Baseline] = {}
+    cause_specific: bool = False
+    """Whether other events competed with this one. Its hazard alone then gives no probability."""
+
+    def baselines(self, strata: np.ndarray) -> Iterator[tuple[Baseline, np.ndarray]]:
+        """The baseline of each of the patients' `strata`, and who has it."""
+        known = {stratum_key(name): baseline for name, baseline in self.strata.items()}
+        for name in set(strata):
+            yield known.get(stratum_key(name), self), strata == name
+
+    def survival_in(self, strata: np.ndarray, risk: np.ndarray, years: float) -> np.ndarray:
+        survival = np.empty(len(risk))
+        for baseline, rows in self.baselines(strata):
+            survival[rows] = baseline.survival(risk[rows], years)
+        return survival
+
+
 class Inputs(NamedTuple):
     """The columns that a model reads: `histograms` are there only to rebuild `bow_` terms."""
 
@@ -70,6 +96,8 @@ class Inputs(NamedTuple):
 
 class Pipeline(Section):
     idf: Idf = {}
+    strata: list[str] = []
+    """The columns whose levels each have a baseline of their own."""
     models: dict[ModelName, RiskModel]
 
     @model_validator(mode="after")
@@ -90,8 +118,14 @@ class Pipeline(Section):
             risks[name] = linear_predictor(model.terms, x) - model.centre
         return risks
 
+    @property
+    def cause_specific(self) -> bool:
+        return any(model.cause_specific for model in self.models.values())
+
     def reached(self, horizons: list[float]) -> list[float]:
-        """The horizons to which the training patients were followed."""
+        """The horizons to which the training patients were followed, if there are probabilities."""
+        if self.cause_specific:
+            return []
         return [years for years in horizons if all(model.reaches(years) for model in self.models.values())]
 
     def primary(self) -> ModelName | None:
@@ -112,6 +146,7 @@ class Pipeline(Section):
         roles, inputs = {term.role for term in self.models[name].terms}, self.inputs(name)
         return Pipeline(
             idf={block: idf for block, idf in self.idf.items() if set(idf) <= set(inputs.histograms)},
+            strata=self.strata,
             models={key: model for key, model in self.models.items() if key == name or key in roles},
         )
 

@@ -16,20 +16,23 @@ FORMAT = 1
 COLUMNS = {
     "flow": "step left_out remaining",
     "baseline": "variable role level group grouped_by n missing count percent mean sd median q1 q3 test p",
-    "curves": "curve kind variable cohort subgroup subgroup_level cut n events chi2 df p note",
+    "curves": "curve kind variable cohort subgroup subgroup_level cut n events chi2 df p note stratified",
     "curve_groups": "curve group n events median_years median_low median_high",
-    "kaplan_meier": "curve group time_years at_risk events censored survival low high cumulative_hazard",
+    "kaplan_meier": "curve group time_years at_risk events censored survival low high cumulative_hazard risk",
     "at_risk": "curve group time_years at_risk",
     "survival_at": "curve group horizon_years at_risk survival low high",
+    "cumulative_incidence": "curve group horizon_years risk low high at_risk",
     "cox": "model variable level per n events coef se hr hr_low hr_high p role reference cut note",
     "markers": "marker per log2_offset n events missing median hr hr_low hr_high p q "
     "adjusted_n adjusted_events adjusted_hr adjusted_hr_low adjusted_hr_high adjusted_p adjusted_q "
-    "c_cohort c_covariates c_with_marker c_gain c_gain_low c_gain_high",
+    "c_cohort c_covariates c_with_marker c_gain c_gain_low c_gain_high "
+    "imputed_n imputed_events imputed_hr imputed_hr_low imputed_hr_high imputed_p imputed_q",
     "marker_values": "marker patient_id value event",
     "cut_points": "marker cut statistic p q p_uncorrected n events n_low n_high permutations",
     "cut_scan": "marker cut statistic threshold",
     "proportional_hazards": "model marker variable chi2 df p",
-    "subgroups": "subgroup subgroup_level marker level per n events hr hr_low hr_high p p_interaction note",
+    "subgroups": "subgroup subgroup_level marker level per n events hr hr_low hr_high p "
+    "p_interaction note reference",
     "performance": "model cohort metric horizon_years value low high n events",
     "gain": "model cohort metric horizon_years value low high",
     "roc": "model cohort horizon_years false_positive_rate true_positive_rate",
@@ -41,7 +44,8 @@ COLUMNS = {
     "selection": "feature frequency selected dropped",
     "fold_predictions": "fold cohort patient_id model risk",
     "shift": "variable level development external shift outside_range missing",
-    "nomogram": "axis horizon_years label points",
+    "model_constants": "model stratum centre horizon_years cumulative_hazard",
+    "nomogram": "axis horizon_years label points stratum",
 }
 Row = dict[str, Any]
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from histosurv.survival.bag_of_words import with_words
@@ -11,7 +10,7 @@ from histosurv.survival.folds import EXTERNAL
 from histosurv.survival.frozen import FrozenModel
 from histosurv.survival.model_files import add_model_files
 from histosurv.survival.outcomes import require_events
-from histosurv.survival.performance import Judged, judge
+from histosurv.survival.performance import Judged, add_risk_groups, judge
 from histosurv.survival.predictions import has_score
 from histosurv.survival.results import Results, Row
 from histosurv.survival.study import Study
@@ -54,22 +53,14 @@ def _warn(study: Study, frozen: FrozenModel, origin: dict[str, Any] | None, resu
     if missing.any(axis=None):
         results.warn(
             f"For {count(missing.any(axis=1).sum(), 'patient')}, the model fills gaps in "
-            f"{listed(missing.columns[missing.any()].tolist())} with its development median or commonest "
-            "level, unless there is no marker value at all."
+            f"{listed(missing.columns[missing.any()].tolist())} with typical values of its development "
+            "cohort, unless there is no marker value at all."
         )
     from_slides = bool(set(study.frozen_inputs) & set(study.measured))
     if (frozen.origin is not None and origin is None) or (frozen.origin is None and from_slides):
         results.warn(
             "It cannot be checked that the slide measures were made with the same networks and settings as "
             "in development, because one of the two cohorts came as a plain table."
-        )
-    if frozen.endpoint != study.endpoint:
-        results.warn(f"The model predicts `{frozen.endpoint}`, and is judged here on `{study.endpoint}`.")
-    learned_from = next(iter(frozen.pipeline.models.values())).times_days
-    if np.isin(learned_from, study.outcomes.time[study.outcomes.event]).all():
-        results.warn(
-            "Every event time that the model learned from is also in this cohort. If it holds the same "
-            "patients, this is no external validation."
         )
 
 
@@ -88,7 +79,8 @@ def validate(
         horizons = pipeline.reached(study.settings.horizons_years)
         cohorts.append(Judged(EXTERNAL, table.index[rows], study.outcomes[rows], horizons))
         cohorts[0].score(pipeline, table[rows])
-        judge(cohorts[0], pipeline.primary(), curves, results)
+        judge(cohorts[0], results)
+        add_risk_groups(cohorts, pipeline.primary(), curves, results)
     return add_model_files(frozen, table, study.settings, cohorts, results) | {
         "scheme": EXTERNAL,
         "folds": 1,

@@ -37,8 +37,11 @@ def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
 
 def _cox_table(alone: pd.DataFrame, together: pd.DataFrame) -> list[Block]:
     both = pd.concat([alone, together])
-    keys = both[["variable", "level", "reference", "per"]].drop_duplicates(["variable", "level"])
-    left, right = (keys[["variable", "level"]].merge(terms, how="left") for terms in (alone, together))
+    # A model whose patients lack a level may have another reference, which makes another term.
+    term = ["variable", "level", "reference"]
+    keys = both[[*term, "per"]].drop_duplicates(term)
+    keys = keys.iloc[pd.factorize(keys["variable"])[0].argsort(kind="stable")]
+    left, right = (keys[term].merge(terms, how="left") for terms in (alone, together))
     first = ~keys["variable"].duplicated()
     caption = "Cox models of the covariates, on complete cases. n and events are of the univariable model."
     if len(together):
@@ -82,12 +85,14 @@ def _curves(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
         return []
     panels = [curves.panel(files, curve) for curve in levels.head(MOST_CURVES).itertuples()]
     which = "each" if len(levels) <= MOST_CURVES else f"each of the first {MOST_CURVES} of {len(levels)}"
-    caption = f"Survival by the levels of {which} categorical covariate. {curves.HOW_TO_READ}"
+    caption = f"{files.measure} by the levels of {which} categorical covariate. {curves.how_to_read(files)}"
     if any(len(panel.names) > plots.MOST_BANDS for panel in panels):
         caption += f" With more than {plots.MOST_BANDS} levels, the bands are left out."
     return [
         figures.add("covariate-curves", caption, plots.survival, panels),
-        curves.survival_table(files, "covariate-survival", "Survival by the covariates' levels.", levels),
+        curves.survival_table(
+            files, "covariate-survival", f"{files.measure} by the covariates' levels.", levels
+        ),
     ]
 
 

@@ -9,11 +9,22 @@ from histosurv.report.chapters.columns import counts, numbers, table, words
 from histosurv.report.document import Table
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.plots.curves import Panel
-from histosurv.report.wording import cut_value, estimate, fixed, model_name, p_equals, span
+from histosurv.report.wording import cut_value, estimate, fixed, listing, model_name, p_equals, span
 from histosurv.survival.wording import cohort_name, years
 
-HOW_TO_READ = "Bands are 95% confidence intervals, and ticks mark censored patients."
+BANDS = "Bands are 95% confidence intervals, and ticks mark censored patients."
 CUT_KINDS = {"median": "Median", "fixed": "Fixed cut", "best": "Searched cut"}
+
+
+def how_to_read(files: EndpointFiles) -> str:
+    return BANDS + weighting(files)
+
+
+def weighting(files: EndpointFiles) -> str:
+    """What a caption adds where groups are compared within strata."""
+    if not (strata := files.summary["stratified_by"]):
+        return ""
+    return f" Groups are weighted to the same mix of {listing(strata)}, without strata that lack a group."
 
 
 def title(curve: Any) -> str:
@@ -37,12 +48,15 @@ def panel(files: EndpointFiles, curve: Any) -> Panel:
     test = f"{curve.events:.0f} events in {curve.n:.0f}"
     if not pd.isna(curve.p):
         test += f"; {p_equals(curve.p, 'corrected p' if curve.kind == 'best' else 'log-rank p')}"
+    if curve.stratified == 1:
+        test += ", stratified" if not pd.isna(curve.p) else "; stratified"
     return Panel(
         title(curve),
         {group: group_name(curve, group) for group in groups},
         files.rows("kaplan_meier", curve=curve.curve),
         files.rows("at_risk", curve=curve.curve),
         test,
+        competing=files.competing,
     )
 
 
@@ -57,19 +71,30 @@ def survival_table(files: EndpointFiles, name: str, caption: str, curves: pd.Dat
     first = ~groups["curve"].duplicated()
     at_horizons = [
         (horizon, keys.merge(rows, how="left"))
-        for horizon, rows in files.rows("survival_at").groupby("horizon_years")
+        for horizon, rows in files.rows("cumulative_incidence" if files.competing else "survival_at").groupby(
+            "horizon_years"
+        )
     ]
+    medians = numbers("Median (years)", _median, *(groups[f"median_{c}"] for c in ("years", "low", "high")))
+    unreached = "" if files.competing else "NR is not reached, and "
     return table(
         name,
-        f"{caption} Intervals are 95%; NR is not reached, and a dash is beyond the group's follow-up.",
+        f"{caption} Intervals are 95%; {unreached}a dash is beyond the group's follow-up."
+        + (weighting(files) if curves["stratified"].count() else ""),
         [
             words("Curve", groups["curve"].map(lambda key: title(by_id[key])).where(first)),
             words("Group", (group_name(by_id[key], group) for key, group in keys.itertuples(index=False))),
             counts("n", groups["n"]),
             counts("Events", groups["events"]),
-            numbers("Median (years)", _median, *(groups[f"median_{c}"] for c in ("years", "low", "high"))),
+            *([] if files.competing else [medians]),
             *(
-                numbers(f"At {years(h)} (%)", _percent, rows["survival"], rows["low"], rows["high"])
+                numbers(
+                    f"At {years(h)} (%)",
+                    _percent,
+                    rows["risk" if files.competing else "survival"],
+                    rows["low"],
+                    rows["high"],
+                )
                 for h, rows in at_horizons
             ),
         ],

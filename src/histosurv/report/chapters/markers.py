@@ -28,6 +28,7 @@ from histosurv.survival.wording import cohort_name
 
 MOST_IN_FOREST = 12
 SORTABLE_FROM = 8
+FOREST_MODELS = {"univariable": "alone", "adjusted": "adjusted", "adjusted_imputed": "adjusted, imputed"}
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> list[Section]:
@@ -56,7 +57,7 @@ def _effects(files: EndpointFiles) -> list[Block]:
     q_note = f" q is p after the Benjamini–Hochberg adjustment over {tested} markers." if many else ""
 
     def effect_table(name: str, caption: str, prefix: str) -> Block:
-        model = "adjusted" if prefix else "univariable"
+        model = {"": "univariable", "adjusted_": "adjusted", "imputed_": "adjusted_imputed"}[prefix]
         columns = [
             words("Marker", markers["marker"]),
             words("Effect", (effect_scale(files, marker, model) for marker in markers["marker"])),
@@ -78,8 +79,11 @@ def _effects(files: EndpointFiles) -> list[Block]:
             ),
             effect_table("markers", "Each marker alone, in a Cox model.", ""),
         ]
+    if markers["imputed_p"].count():
+        caption = f"Each marker adjusted for {adjusted_for(files, 20)}, with their gaps multiply imputed."
+        blocks.append(effect_table("markers-imputed", caption, "imputed_"))
     if markers["adjusted_p"].count():
-        caption = f"Each marker adjusted for {adjusted_for(files, 20)}."
+        caption = f"Each marker adjusted for {adjusted_for(files, 20)}, on complete cases."
         blocks.append(effect_table("markers-adjusted", caption, "adjusted_"))
     noted = files.rows("cox", role="marker").query("note != '' and model in ['univariable', 'adjusted']")
     for (model, note), rows in noted.groupby(["model", "note"], sort=False):
@@ -101,10 +105,16 @@ def _forest(files: EndpointFiles, figures: FigureFolder) -> list[Block]:
         # The offset, which the tables give, leaves no room for the name.
         scale = effect_scale(files, marker.marker).partition(" of (value")[0]
         rows.append(Row(f"{marker.marker}, {scale}", heading=True))
-        for shade, (model, label) in enumerate({"univariable": "alone", "adjusted": "adjusted"}.items()):
+        for shade, (model, label) in enumerate(FOREST_MODELS.items()):
             terms = files.rows("cox", model=model, role="marker", variable=marker.marker)
             for term, name in zip(terms.itertuples(), term_names(terms), strict=True):
-                rows.append(term_row(f"{name}, {label}" if len(terms) > 1 else label, term, shade))
+                rows.append(
+                    term_row(
+                        label if name == effect_scale(files, marker.marker) else f"{name}, {label}",
+                        term,
+                        shade,
+                    )
+                )
     if not rows:
         return []
     which = "the markers" if len(shown) == len(tested) else f"the {len(shown)} markers of smallest p"
@@ -141,6 +151,7 @@ def _gains(markers: pd.DataFrame) -> list[Block]:
             f"({cohort_name(rows['c_cohort'].iloc[0])}), on the same patients.",
             [
                 words("Marker", rows["marker"]),
+                counts("n", rows["adjusted_n"]),
                 numbers("C of the covariates", lambda c: fixed(c, 3), rows["c_covariates"]),
                 numbers("C with the marker", lambda c: fixed(c, 3), rows["c_with_marker"]),
                 numbers("Gain (95% CI)", partial(estimate, decimals=3), *gain),
@@ -178,7 +189,10 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     own = files.rows("curves", variable=marker, subgroup="").query("kind != 'risk'")
     blocks: list[Block] = []
     for n, curve in enumerate(own.query("kind != 'best'").itertuples(), 1):
-        caption = f"{curves.title(curve)}: survival and cumulative hazard. {curves.HOW_TO_READ}"
+        caption = (
+            f"{curves.title(curve)}: {files.measure.lower()} and cumulative hazard. "
+            f"{curves.how_to_read(files)}"
+        )
         panels = curves.with_hazard(curves.panel(files, curve))
         effect = _split_effect(files, curve)
         blocks.append(figures.add(f"{name}-curves-{n}", caption + effect, plots.survival, panels))
@@ -196,13 +210,14 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
         )
     if best and marker.startswith("ratio_"):
         caption = (
-            f"{curves.title(best)}: survival and cumulative hazard. The search makes the groups look "
-            f"further apart than they are. {curves.HOW_TO_READ}"
+            f"{curves.title(best)}: {files.measure.lower()} and cumulative hazard. The search makes the "
+            "groups look "
+            f"further apart than they are. {curves.how_to_read(files)}"
         )
         panels = curves.with_hazard(curves.panel(files, best))
         blocks.append(figures.add(f"{name}-curves-best", caption, plots.survival, panels))
     if len(own):
-        blocks.append(curves.survival_table(files, f"{name}-survival", f"Survival by {marker}.", own))
+        blocks.append(curves.survival_table(files, f"{name}-survival", f"{files.measure} by {marker}.", own))
     return Section(marker, blocks)
 
 

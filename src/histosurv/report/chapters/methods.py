@@ -8,7 +8,7 @@ from histosurv.report.cohort_files import CohortFiles
 from histosurv.report.document import Section, Text
 from histosurv.report.endpoint_files import EndpointFiles
 from histosurv.report.wording import listing, percent
-from histosurv.survival.outcomes import MIN_EVENTS_PER_TERM
+from histosurv.survival.outcomes import IMPUTATIONS, MIN_EVENTS_PER_TERM
 from histosurv.survival.wording import count, years
 
 
@@ -30,18 +30,38 @@ def chapter(
 
 def _tests(files: EndpointFiles) -> Iterator[str]:
     settings, markers = files.settings, files.rows("markers").dropna(subset="p")
-    yield (
-        "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
-        "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
-    )
+    if files.competing:
+        yield (
+            "Risks are Aalen–Johansen cumulative incidences, with log-log intervals. Cumulative hazards "
+            "(Nelson–Aalen), log-rank tests, Cox models and C are cause-specific: they concern the rate "
+            "among patients who have had neither event. Median follow-up is by the reverse Kaplan–Meier "
+            "method."
+        )
+    else:
+        yield (
+            "Survival was estimated by the Kaplan–Meier method, with log-log intervals, and median "
+            "follow-up by its reverse. Cumulative hazards are Nelson–Aalen estimates."
+        )
+    if files.summary["delayed_entry"]:
+        yield "Entry was delayed: in every estimate, patients joined the risk set when observation began."
+    if strata := files.summary["stratified_by"]:
+        yield (
+            f"Log-rank tests, the search for cuts and all Cox models were stratified by {listing(strata)}. "
+            "The curves of compared groups were given the same mix of strata by overlap weights."
+        )
     if files.rows("curves")["chi2"].count():
-        yield f"Groups were compared by the {'unstratified ' * bool(settings['strata'])}log-rank test."
+        yield "Groups were compared by the log-rank test."
     if files.rows("cox", model="univariable")["hr"].count():
-        strata = f", stratified by {listing(settings['strata'])}" if settings["strata"] else ""
-        yield f"Hazard ratios come from Cox models on complete cases, with Efron's method for ties{strata}."
+        yield "Hazard ratios come from Cox models on complete cases, with Efron's method for ties."
     yield from _scales(files)
     if markers["adjusted_p"].count():
         yield f"Each marker was also adjusted for {adjusted_for(files, 99)}, whatever their significance."
+    if markers["imputed_p"].count():
+        yield (
+            f"Missing covariates were also imputed {IMPUTATIONS} times by chained equations (predictive mean "
+            "matching and multinomial regression) on the markers, the covariates, the event and the "
+            "Nelson–Aalen hazard, and the adjusted effects were pooled by Rubin's rules."
+        )
     if markers["c_gain"].count():
         yield "Its gain in Harrell's C over them was measured out of sample, on the same complete cases."
     if len(markers) > 1:
@@ -98,6 +118,8 @@ def _models(files: EndpointFiles) -> Iterator[str]:
     measures += [name for table, name in plots.items() if files.row(table)]
     if measures:
         yield f"Performance was measured by {listing(measures)}."
+    if measures and (strata := files.summary["stratified_by"]):
+        yield f"C and AUC compare only patients of the same {listing(strata)}."
     if horizons := sorted(set(files.rows("performance", metric="brier")["horizon_years"])):
         times = listing([*(f"{horizon:g}" for horizon in horizons[:-1]), years(horizons[-1])], 12)
         yield f"Predictions were judged at {times}, with weights for the inverse probability of censoring."
@@ -159,7 +181,7 @@ def _development(files: EndpointFiles) -> Iterator[str]:
         yield f"The combined model holds {scores} and those covariates."
     yield _resampling(files) if files.held_out else "Too few events could be held out to judge the models."
     yield (
-        "Missing values were filled in with the median or commonest level. Every fitted step, from that to "
+        "Missing values were filled in with the median or the mix of levels. Every fitted step, from that to "
         "the risk cut-off at the median, used the training patients alone. The baseline hazard is "
         f"Breslow's. The random seed was {settings['seed']}."
     )

@@ -21,20 +21,37 @@ def follow_up_sentence(files: EndpointFiles) -> str:
     summary = files.summary
     median = summary["median_follow_up_years"]
     follow_up = "not reached" if median is None else f"{number(median, 2)} years"
+    read = count(summary["patients_read"], "patient")
+    start = f"the table's {read}" if summary["patients_without_slide"] is None else f"the {read} with slides"
     return (
-        f"{summary['patients']:,} of the table's {count(summary['patients_read'], 'patient')} analysed, with "
+        f"{summary['patients']:,} of {start} analysed, with "
         f"{count(summary['events'], 'event')}. Median follow-up was {follow_up}."
-    )
+    ) + _design(summary)
+
+
+def _design(summary: dict[str, Any]) -> str:
+    words = ""
+    if strata := summary["stratified_by"]:
+        words += f" Every test, cut and model is stratified by {listing(strata)}."
+    if summary["delayed_entry"]:
+        words += " Patients are at risk only from their entry."
+    if competing := summary["competing_events"]:
+        words += (
+            f" A competing event ended the follow-up of {competing:,}. Risks are cumulative incidences, and "
+            "hazard ratios, tests and C are cause-specific."
+        )
+    return words
 
 
 def chapter(files: EndpointFiles, figures: FigureFolder) -> Section:
     blocks: list[Block] = [Text(follow_up_sentence(files)), *_flow(files), *_baseline(files)]
     if curve := files.row("curves", kind="all"):
-        caption = f"Kaplan–Meier estimate and cumulative hazard of all patients. {curves.HOW_TO_READ}"
+        estimate = "Cumulative incidence" if files.competing else "Kaplan–Meier estimate"
+        caption = f"{estimate} and cumulative hazard of all patients. {curves.BANDS}"
         blocks += [
             figures.add("survival", caption, plots.survival, curves.with_hazard(curves.panel(files, curve))),
             curves.survival_table(
-                files, "survival", "Survival of all patients.", files.rows("curves", kind="all")
+                files, "survival", f"{files.measure} of all patients.", files.rows("curves", kind="all")
             ),
         ]
     return Section("Patients", blocks)
@@ -54,8 +71,8 @@ def _flow(files: EndpointFiles) -> list[Block]:
         )
     ]
     notes = [f"Left out ({reason}): {listing(ids)}." for reason, ids in summary["left_out"].items() if ids]
-    if orphans := summary["slides_without_patient"]:
-        notes.append(f"With slides but not in the clinical table ({len(orphans):,}): {listing(orphans)}.")
+    if others := summary["patients_without_slide"]:
+        notes.append(f"The clinical table also has {count(others, 'patient')} with no slide.")
     return blocks + [Text(sentence(note), "note") for note in notes + summary["notes"]]
 
 

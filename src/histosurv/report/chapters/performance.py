@@ -124,7 +124,10 @@ def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]
     drawn = pd.concat([risk[risk["cohort"] == cohort] for cohort in cohorts[:MOST_DRAWN_COHORTS]])
     if drawn.empty:
         return []
-    caption = f"Survival of the risk groups, cut at the training patients' median risk. {curves.HOW_TO_READ}"
+    caption = (
+        f"{files.measure} of the risk groups, cut at the training patients' median risk. "
+        f"{curves.how_to_read(files)}"
+    )
     if "cross_validated" in cohorts:
         caption += (
             " A patient's group is the one most often given by the models that held them out. There is no "
@@ -133,5 +136,5 @@ def _risk_groups(files: EndpointFiles, figures: FigureFolder, cohorts: list[str]
     panels = [curves.panel(files, curve) for curve in drawn.itertuples()]
     return [
         figures.add("risk-groups", caption, curve_plots.survival, panels),
-        curves.survival_table(files, "risk-groups", "Survival of the risk groups.", risk),
+        curves.survival_table(files, "risk-groups", f"{files.measure} of the risk groups.", risk),
     ]
