@@ -3,6 +3,7 @@ extends: cells
 model:
   licence: CC BY 4.0
   commercial_use: true
+  limits: Learned from breast and colon H&E alone. It has seen no frozen section.
 sources:
   brca-m2c: {share: 0.55, credit: Abousamra et al. 2021, licence: BSD-3-Clause, model_labels: true}
   consep: {share: 0.28, credit: Graham et al. 2019, licence: Apache-2.0, validation: [train_1, train_7, train_14, train_21]}

@@ -5,9 +5,14 @@ model:
   mpp: 0.5
   max_mpp: 1.4
   halo_px: 32
+  stain_density: 1.5
   architecture: {encoder: resnet18, stages: 3, blocks: 1, width: 64, stride: 2}
-  licence: CC BY-NC-SA 4.0
+  licence: CC BY-NC-SA 4.0, for research only
   commercial_use: false
+  limits: >-
+    `lymphocyte` is any mononuclear inflammatory cell; some of those that it learned from were model-labelled.
+    It takes small, dark tumour and gland nuclei for lymphocytes, most of all on coarse scans. `tumor` includes
+    some healthy glands. It has seen no frozen section.
 labels:
   neutrophil: [stromal]
   macrophage: [stromal, lymphocyte]

@@ -1,8 +1,12 @@
 # histosurv train patch-tissue --out patch-tissue --data kather2016 ocelot bcss ebhi lc25000-lung
 extends: patch-tissue-open
 model:
-  licence: CC BY-NC 4.0
+  licence: CC BY-NC 4.0, for research only
   commercial_use: false
+  limits: >-
+    Learned from H&E carcinomas of nine organs, and from no IHC or frozen section. Outside colon, its classes
+    other than tumour were model-labelled, and their accuracy was not measured. `mucosa` is any healthy
+    epithelium, `stroma` includes muscle, and `debris` is necrosis and some mucus and blood.
 labels:
   not_tumor: []
   other: [mucosa]

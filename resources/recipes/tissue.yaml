@@ -6,8 +6,13 @@ model:
   max_mpp: 2.0
   halo_px: 64
   architecture: {encoder: resnet18, stages: 3, width: 64, stride: 4}
-  licence: CC BY-NC-SA 4.0
+  licence: CC BY-NC-SA 4.0, for research only
   commercial_use: false
+  limits: >-
+    Learned from H&E carcinomas of nine organs, and from benign breast, colon, lung, mouth and prostate. Its
+    necrosis, muscle and most healthy glands were model-labelled, and their accuracy was not measured. It can
+    take a dense infiltrate for tumour, and small, dark or well-differentiated tumour for stroma. It does not
+    tell in situ from invasive carcinoma, and has seen no frozen section.
 labels:
   # Of whole images.
   benign: [other, stroma]

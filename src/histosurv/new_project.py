@@ -33,8 +33,8 @@ simulated: {simulated}
 # cpu, cuda, or auto, which the first run settles for the whole cohort.
 device: auto
 
-# A shipped model's name, or a model folder. The weights of `tissue` are for non-commercial use only;
-# `tissue-open` is less accurate, and free for any use.
+# A shipped model's name, or a model folder. The default weights are for non-commercial use only;
+# `tissue-open`, `cells-open` and `patch-tissue-open` are less accurate, and free for any use.
 models:
   tissue: tissue
   cells: cells

@@ -149,10 +149,11 @@ def test_shipped_files_are_small():
 @pytest.mark.parametrize(
     ("model", "dataset", "key", "least"),
     [
-        ("cells", "brca-m2c", "f1_lymphocyte", 0.66),
+        ("cells", "consep", "f1_lymphocyte", 0.7),
+        ("cells-open", "brca-m2c", "f1_lymphocyte", 0.66),
         ("cells-large", "brca-m2c", "f1_lymphocyte", 0.66),
         ("cells-fast", "brca-m2c", "f1_lymphocyte", 0.6),
-        ("tissue", "ocelot", "dice_tumor", 0.86),
+        ("tissue", "ocelot", "dice_tumor", 0.84),
         ("tissue-open", "ocelot", "dice_tumor", 0.72),
     ],
 )

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from projects import configure, make_project, run_to_tables, slide_table
-from scipy.optimize import curve_fit
 
 from histosurv.jobs import survival
 from histosurv.measures import refit
@@ -33,11 +32,11 @@ def test_the_curve_rises_from_0_to_100_and_its_constant_is_found_again(constant)
     assert fit_constant(DENSITY, scores[1:-1]) == pytest.approx(constant, rel=0.006)
 
 
-def test_the_fit_is_least_squares():
+def test_the_fit_has_the_least_absolute_error_and_withstands_a_misread_slide():
     readings = til_score(DENSITY, 3000) * np.random.default_rng(0).uniform(0.6, 1.05, 24)
-    assert fit_constant(DENSITY, readings) == pytest.approx(
-        curve_fit(til_score, DENSITY, readings, 3000)[0][0], rel=0.006
-    )
+    best = min(range(2000, 6000), key=lambda constant: np.abs(til_score(DENSITY, constant) - readings).sum())
+    assert fit_constant(DENSITY, readings) == pytest.approx(best, rel=0.006)
+    assert fit_constant([*DENSITY, 5000], [*til_score(DENSITY, 3000), 1]) == 3000
     assert fit_constant(DENSITY, np.zeros(24)) is None
 
 

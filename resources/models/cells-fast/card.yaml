@@ -17,6 +17,7 @@ architecture:
   output: logits
 mean: 128.0
 std: 64.0
+til_scale_per_mm2: 3080.0
 licence: Apache-2.0, BSD-3-Clause and CC BY 4.0
 commercial_use: true
 limits: A small network that learned from a larger one, on breast and colon H&E. It tells lymphocytes from other
@@ -49,12 +50,16 @@ measured:
     f1_lymphocyte: 0.629
     froc: 0.452
     count_ratio_lymphocyte: 1.191
+    recall_lymphocyte: 0.689
     f1_tumor: 0.816
     f1_stromal: 0.562
+    tumor_called_lymphocyte: 0.036
   consep:
     f1_any: 0.725
     f1_lymphocyte: 0.659
     froc: 0.394
     count_ratio_lymphocyte: 0.64
+    recall_lymphocyte: 0.54
     f1_tumor: 0.661
     f1_stromal: 0.567
+    tumor_called_lymphocyte: 0.01

@@ -17,6 +17,7 @@ architecture:
   output: logits
 mean: 128.0
 std: 64.0
+til_scale_per_mm2: 2410.0
 licence: Apache-2.0 and BSD-3-Clause
 commercial_use: true
 limits: Learned from breast and colon H&E. In the colon images `lymphocyte` is any inflammatory cell, of which it
@@ -36,18 +37,23 @@ data:
 - name: resnet18.tv_in1k
   credit: torchvision (ImageNet-1k)
   licence: BSD-3-Clause
+learned_test_of: []
 measured:
   brca-m2c:
     f1_any: 0.871
     f1_lymphocyte: 0.69
     froc: 0.494
     count_ratio_lymphocyte: 1.28
+    recall_lymphocyte: 0.786
     f1_tumor: 0.835
     f1_stromal: 0.577
+    tumor_called_lymphocyte: 0.032
   consep:
     f1_any: 0.744
     f1_lymphocyte: 0.696
     froc: 0.441
     count_ratio_lymphocyte: 0.681
+    recall_lymphocyte: 0.585
     f1_tumor: 0.699
     f1_stromal: 0.606
+    tumor_called_lymphocyte: 0.009

@@ -6,7 +6,7 @@ classes:
 - tumor
 - stromal
 mpp: 0.5
-max_mpp: 1.1
+max_mpp: 1.4
 halo_px: 32
 architecture:
   kind: pyramid
@@ -18,14 +18,16 @@ architecture:
   output: logits
 mean: 128.0
 std: 64.0
-licence: Apache-2.0 and BSD-3-Clause
-commercial_use: true
-limits: Learned from breast and colon H&E. In the colon images `lymphocyte` is any inflammatory cell, of which it
-  misses a third or more, and `tumor` includes healthy glands. It overcounts where lymphocytes are few. Its accuracy
-  on frozen sections and on real scans coarser than 0.6 µm/px was not measured.
-threshold: 0.325
+stain_density: 1.5
+til_scale_per_mm2: 5000.0
+licence: CC BY-NC-SA 4.0, for research only
+commercial_use: false
+limits: '`lymphocyte` is any mononuclear inflammatory cell; some of those that it learned from were model-labelled.
+  It takes small, dark tumour and gland nuclei for lymphocytes, most of all on coarse scans. `tumor` includes some
+  healthy glands. It has seen no frozen section.'
+threshold: 0.275
 class_offsets:
-  lymphocyte: -0.8
+  lymphocyte: -0.6
 precision: int8
 data:
 - name: brca-m2c
@@ -34,24 +36,57 @@ data:
 - name: consep
   credit: Graham et al. 2019
   licence: Apache-2.0
+- name: monusac
+  credit: Verma et al. 2021
+  licence: CC BY-NC-SA 4.0
+- name: ocelot-cells
+  credit: Lunit 2023
+  licence: CC BY-NC 4.0
+- name: ocelot
+  credit: Lunit 2023
+  licence: CC BY-NC 4.0
+- name: kather2016
+  credit: Kather et al. 2016
+  licence: CC BY
+- name: ebhi
+  credit: EBHI-Seg 2022
+  licence: CC BY 4.0
+- name: breakhis-benign
+  credit: Spanhol et al. 2016
+  licence: non-commercial research
 - name: bcss
   credit: Amgad et al. 2019
   licence: CC0
 - name: resnet18.tv_in1k
   credit: torchvision (ImageNet-1k)
   licence: BSD-3-Clause
+learned_test_of: []
 measured:
   brca-m2c:
-    f1_any: 0.872
-    f1_lymphocyte: 0.663
-    froc: 0.47
-    count_ratio_lymphocyte: 1.153
-    f1_tumor: 0.831
-    f1_stromal: 0.571
+    f1_any: 0.866
+    f1_lymphocyte: 0.622
+    froc: 0.502
+    count_ratio_lymphocyte: 1.568
+    recall_lymphocyte: 0.798
+    f1_tumor: 0.825
+    f1_stromal: 0.527
+    tumor_called_lymphocyte: 0.029
   consep:
-    f1_any: 0.733
-    f1_lymphocyte: 0.655
-    froc: 0.427
-    count_ratio_lymphocyte: 0.583
-    f1_tumor: 0.674
-    f1_stromal: 0.591
+    f1_any: 0.756
+    f1_lymphocyte: 0.707
+    froc: 0.425
+    count_ratio_lymphocyte: 0.918
+    recall_lymphocyte: 0.678
+    f1_tumor: 0.691
+    f1_stromal: 0.567
+    tumor_called_lymphocyte: 0.007
+  monusac:
+    f1_any: 0.797
+    f1_lymphocyte: 0.787
+    froc: 0.557
+    count_ratio_lymphocyte: 1.327
+    recall_lymphocyte: 0.916
+  ocelot-cells:
+    f1_any: 0.842
+    f1_tumor: 0.729
+    tumor_called_lymphocyte: 0.072

@@ -4,6 +4,7 @@ task: regions
 classes:
 - tumor
 - stroma
+- necrosis
 - other
 mpp: 1.25
 max_mpp: 2.0
@@ -17,12 +18,12 @@ architecture:
   output: logits
 mean: 128.0
 std: 64.0
-licence: CC BY-NC 4.0
+licence: CC BY-NC-SA 4.0, for research only
 commercial_use: false
-limits: Learned from H&E carcinomas of bladder, breast, colon, endometrium, head and neck, kidney, prostate and
-  stomach. Only colon images told stroma from other tissue, so elsewhere necrosis, muscle and healthy glands may
-  count as stroma. It does not tell in situ from invasive carcinoma. On a frozen section it took some torn, inflamed
-  stroma for tumour.
+limits: Learned from H&E carcinomas of nine organs, and from benign breast, colon, lung, mouth and prostate. Its
+  necrosis, muscle and most healthy glands were model-labelled, and their accuracy was not measured. It can take
+  a dense infiltrate for tumour, and small, dark or well-differentiated tumour for stroma. It does not tell in situ
+  from invasive carcinoma, and has seen no frozen section.
 precision: int8
 data:
 - name: ocelot
@@ -40,17 +41,46 @@ data:
 - name: kather2016
   credit: Kather et al. 2016
   licence: CC BY
+- name: panda
+  credit: Bulten et al. 2022, tiles by M. Damian
+  licence: CC BY-NC-SA 4.0
+- name: breakhis-benign
+  credit: Spanhol et al. 2016
+  licence: non-commercial research
+- name: lc25000-lung
+  credit: Borkowski et al. 2019
+  licence: non-commercial research
+- name: oral-oscc
+  credit: Rahman et al. 2020
+  licence: CC BY 4.0
 - name: resnet18.tv_in1k
   credit: torchvision (ImageNet-1k)
   licence: BSD-3-Clause
 learned_test_of: []
 measured:
   ocelot:
-    dice_tumor: 0.863
+    dice_tumor: 0.848
   ebhi:
-    dice_tumor: 0.88
-    dice_other: 0.95
-  wsss4luad:
-    dice_tumor: 0.778
-    dice_stroma: 0.809
-    dice_other: 0.088
+    dice_tumor: 0.878
+    dice_other: 0.985
+  kather2016:
+    adipose_called_tumor: 0.007
+    background_called_tumor: 0.0
+    complex_stroma_called_tumor: 0.136
+    debris_called_tumor: 0.109
+    lymphocytes_called_tumor: 0.221
+    mucosa_called_tumor: 0.101
+    stroma_called_tumor: 0.106
+    tumor_called_tumor: 0.929
+  panda:
+    benign_called_tumor: 0.029
+    carcinoma_called_tumor: 0.456
+  breakhis-benign:
+    benign_called_tumor: 0.01
+  lc25000-lung:
+    adenocarcinoma_called_tumor: 0.698
+    benign_called_tumor: 0.005
+    squamous_carcinoma_called_tumor: 0.802
+  oral-oscc:
+    normal_called_tumor: 0.139
+    oscc_called_tumor: 0.343

@@ -25,7 +25,7 @@ _IMAGENET = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375]}
 
 _ONLY_FOR = {
     "patches": ("has_scale", "patch_px", "input_px", "roles", "labels", "learned_validation_of"),
-    "cells": ("threshold", "class_offsets", "til_scale_per_mm2"),
+    "cells": ("threshold", "class_offsets", "stain_density", "til_scale_per_mm2"),
 }
 
 _THREE = Field(min_length=3, max_length=3)
@@ -123,6 +123,8 @@ class Description(Section):
     A patch model that is trained here has ImageNet's by default."""
     roles: dict[str, Role] = {}
     """For patch models: what each class is in the tissue ratios. A class without an entry is `other`."""
+    stain_density: PositiveFloat | None = None
+    """For cell models: the optical density to which a slide's darkest nuclei are first brought."""
     til_scale_per_mm2: PositiveFloat | None = None
     """For cell models: the constant that puts its densities on the pathologists' scale, if one was fitted."""
     licence: str = "not stated"

@@ -73,7 +73,7 @@ def _refit(cohort: CohortFiles) -> list[str]:
     if not refit.scale_per_mm2:
         return [f"The scale was not refitted to these scores: {refit.note}."]
     return [
-        f"The scale's constant was refitted by least squares to the pathologists' mean scores of "
+        f"The scale's constant was refitted by least absolute error to the pathologists' mean scores of "
         f"{count(refit.patients, 'patient')}, which gave {refit.scale_per_mm2:,g} per mm². Agreement is "
         f"cross-validated in {FOLDS} folds: each case was scored with a constant fitted without its patient."
     ]
