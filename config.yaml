@@ -9,7 +9,7 @@ simulated: true
 # cpu, cuda, or auto, which the first run settles for the whole cohort.
 device: auto
 
-# A shipped model's name, or a model folder. The weights of `tissue` are for non-commercial use only.
+# A shipped model's name, or a model folder. The default weights are for non-commercial use only.
 models:
   tissue: tissue
   cells: cells

@@ -62,8 +62,8 @@ def strip(tmp_path_factory):
     tissue[7:107, 13:663] = True  # the seventh is exactly half tissue
     tumor[:57, :313] = tumor[:, 413:] = True  # the fourth has no tumour, the fifth no stroma
     excluded[7:107, 513:570] = True  # the sixth is mostly excluded
-    # In half a square millimetre, 10% is 263.4 lymphocytes and 40% is 1277.1.
-    places = [(60, 13)] * 263 + [(106, 113)] * 264 + [(57, 312)] * 1278 + [(60, 350)] * 2000
+    # In half a square millimetre, 10% is 557.7 lymphocytes and 40% is 1597.5.
+    places = [(60, 13)] * 557 + [(106, 113)] * 558 + [(57, 312)] * 1598 + [(60, 350)] * 2000
     cells = pd.concat([cells_at(places + [(20, 50)] * 5000), cells_at([(60, 50)] * 5000, "stromal")])
     folder = tmp_path_factory.mktemp("strip")
     return folder, *measure(folder, tissue, tumor, cells, excluded)
@@ -72,7 +72,7 @@ def strip(tmp_path_factory):
 def test_a_field_is_graded_by_the_lymphocytes_in_its_own_stroma(strip):
     _, _, fields = strip
     assert fields["grade"].tolist() == ["none", "slight", "marked", "", ""]
-    assert fields["til_score"][:3].tolist() == pytest.approx([9.986, 10.022, 40.023], abs=1e-3)
+    assert fields["til_score"][:3].tolist() == pytest.approx([9.982, 10.008, 40.013], abs=1e-3)
     assert fields["til_score"][3:].isna().all()
     assert [note[:9] for note in fields["til_note"]] == ["", "", "", "no tumour", "too littl"]
     assert fields.loc[1, ["left", "top", "right", "bottom"]].tolist() == [5220, 580, 9220, 4580]

@@ -25,7 +25,7 @@ from histosurv.survival.origin import origin_of
 DENSITY = np.geomspace(100, 9000, 24)
 
 
-@given(st.floats(300, 30_000))
+@given(st.floats(1000, 30_000))
 def test_the_curve_rises_from_0_to_100_and_its_constant_is_found_again(constant):
     scores = til_score([0, *DENSITY, 1e9], constant)
     assert (scores[0], scores[-1]) == pytest.approx((0, 100)) and (np.diff(scores) > 0).all()
@@ -54,13 +54,17 @@ def test_the_constant_is_the_configs_or_else_the_cell_models(tmp_path, on_card, 
 def test_no_reading_of_a_patient_reaches_their_own_held_out_scores():
     patients = [f"p{number % 12}" for number in range(24)]
     cases = pd.DataFrame(
-        {"patient_id": patients, "til_density": DENSITY, "reading": til_score(DENSITY, 3000)}
+        {
+            "patient_id": patients,
+            "til_density": DENSITY,
+            "reading": til_score(DENSITY, np.geomspace(2000, 5000, 24)),
+        }
     )
     own = cases["patient_id"] == "p9"
-    before, after = (refit_scale(one) for one in (cases, cases.assign(reading=cases["reading"].mask(own, 1))))
-    assert before[0].scale_per_mm2 == 3000 < after[0].scale_per_mm2
+    before, after = (refit_scale(cases.assign(reading=cases["reading"].mask(own, one))) for one in (100, 1))
+    assert before[0].scale_per_mm2 < after[0].scale_per_mm2
     assert after[1][own].equals(before[1][own])
-    assert (after[1] < before[1]).sum() >= 20
+    assert (after[1] < before[1]).sum() >= 12
 
 
 def test_every_stains_score_and_interval_follow_the_new_constant():

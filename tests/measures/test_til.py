@@ -65,7 +65,7 @@ def test_the_score_saturates_the_area_is_capped_and_the_density_is_neither():
     row = measure(columns(0, 20), NEAR * 50)
     assert (row["til_area_percent"], row["til_density"]) == (100, pytest.approx(20_000))
     assert measure(columns(0, 20), NEAR * 50, scale_per_mm2=5000)["til_score"] == pytest.approx(
-        98.168, abs=1e-3
+        99.966, abs=1e-3
     )
     assert measure(columns(0, 20), NEAR, scale_per_mm2=400)["til_score"] == pytest.approx(63.212, abs=1e-3)
 

@@ -165,7 +165,7 @@ def test_a_fine_tuned_network_takes_one_split_and_travels_with_its_model(project
     changes = {
         "model": model,
         "pretrained": None,
-        "steps": 20,
+        "steps": 50,
         "batch": 8,
         "checks": 1,
         "scanner_jitter": False,
