@@ -1,4 +1,4 @@
-# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 ebhi breakhis-benign bcss
+# histosurv train cells --out cells --data brca-m2c consep monusac ocelot-cells ocelot kather2016 ebhi breakhis-benign panda bcss
 model:
   task: cells
   classes: [lymphocyte, tumor, stromal]
@@ -30,7 +30,9 @@ labels:
   blood: [lymphocyte, stromal]
   adipose: [lymphocyte, stromal]
   gland: [tumor, stromal]
-  benign: [tumor, stromal]
+  carcinoma_gland: [tumor]
+  benign: []
+  carcinoma: []
   mucosa: []
   complex_stroma: []
   acellular: []
@@ -50,11 +52,12 @@ sources:
   ocelot: {share: 0.18, credit: Lunit 2023, licence: CC BY-NC 4.0, model_labels: true, rename: {tumor: not_lymphocyte}}
   kather2016: {share: 0.04, credit: Kather et al. 2016, licence: CC BY, rename: {tumor: unlabelled}}
   ebhi: {share: 0.04, credit: EBHI-Seg 2022, licence: CC BY 4.0, rename: {tumor: gland, other: gland}}
-  breakhis-benign: {share: 0.06, credit: Spanhol et al. 2016, licence: non-commercial research}
+  breakhis-benign: {share: 0.06, credit: Spanhol et al. 2016, licence: non-commercial research, model_labels: true}
+  panda: {share: 0.06, credit: "Bulten et al. 2022, tiles by M. Damian", licence: CC BY-NC-SA 4.0, model_labels: true}
   bcss: {share: 0.03, credit: Amgad et al. 2019, licence: CC0, rename: {tumor: not_lymphocyte}}
 # Fixation shrinks cells more in some laboratories, so size alone must not make a lymphocyte.
 scale_jitter: 0.35
-aim_at: [infiltrate]
+aim_at: [infiltrate, gland, carcinoma_gland]
 mix: 0.15
 colour_transfer: 0.3
 stain_jitter: 1.2

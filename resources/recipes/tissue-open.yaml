@@ -14,7 +14,7 @@ sources:
     credit: Kather et al. 2016
     licence: CC BY
     rename: {stroma: fibromuscular, mucosa: benign}
-    leave_out: {debris: [slide07, slide08]}
+    leave_out: {debris: [slide07, slide08], background: [slide06]}
   oral-oscc:
     share: 0.05
     credit: Rahman et al. 2020

@@ -17,7 +17,7 @@ labels:
   # Of whole images.
   benign: [other, stroma]
   carcinoma: [tumor, stroma]
-  complex_stroma: [stroma, tumor]
+  complex_stroma: [stroma]
   lymphocytes: [stroma]
   debris: [other, necrosis]
   adipose: [other]
@@ -30,6 +30,7 @@ labels:
   cellular_stroma: [stroma]
   fibromuscular: [stroma, other]
   gland: [other]
+  carcinoma_gland: [tumor]
   muscle: [other]
   fat: [other]
   blood: [other]
@@ -43,14 +44,14 @@ sources:
   bcss: {share: 0.05, credit: Amgad et al. 2019, licence: CC0}
   ebhi: {share: 0.06, credit: EBHI-Seg 2022, licence: CC BY 4.0}
   kather2016:
-    share: 0.06
+    share: 0.08
     credit: Kather et al. 2016
     licence: CC BY
-    # Its stroma holds smooth muscle, and the debris of two slides is loose collagen.
+    # Its stroma holds smooth muscle, and the debris of two slides is loose collagen. A fifth of it is bare glass.
     rename: {stroma: fibromuscular, mucosa: benign}
-    leave_out: {debris: [slide07, slide08]}
-  panda: {share: 0.08, credit: "Bulten et al. 2022, tiles by M. Damian", licence: CC BY-NC-SA 4.0}
-  breakhis-benign: {share: 0.05, credit: Spanhol et al. 2016, licence: non-commercial research}
+    leave_out: {debris: [slide07, slide08], background: [slide06]}
+  panda: {share: 0.08, credit: "Bulten et al. 2022, tiles by M. Damian", licence: CC BY-NC-SA 4.0, model_labels: true}
+  breakhis-benign: {share: 0.05, credit: Spanhol et al. 2016, licence: non-commercial research, model_labels: true}
   lc25000-lung:
     share: 0.04
     credit: Borkowski et al. 2019
@@ -63,8 +64,9 @@ sources:
     # Its carcinomas are full of inflamed stroma, which would be learned as tumour.
     images: "Normal_400x*"
     mpp: 1.3
+    model_labels: true
     rename: {normal: benign}
-aim_at: [infiltrate, cellular_stroma]
+aim_at: [infiltrate, cellular_stroma, gland, carcinoma_gland]
 even_labels: 0.1
 scale_jitter: 0.4
 mix: 0.35

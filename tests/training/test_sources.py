@@ -7,7 +7,7 @@ from histosurv import bundled
 from histosurv.errors import HistosurvError
 from histosurv.training.batches import Batches
 from histosurv.training.crops import draw_place
-from histosurv.training.dataset import read_dataset
+from histosurv.training.dataset import Dataset, Example, read_dataset
 from histosurv.training.recipe import read_recipe
 from histosurv.training.sources import as_learned
 
@@ -43,6 +43,17 @@ def test_model_labels_refine_one_label_and_never_the_test_split(drawn, tmp_path,
     assert (refined.splits["test"][0].read_mask() == dataset.splits["test"][0].read_mask()).all()
 
 
+def test_a_map_refines_the_one_label_of_a_whole_image(drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr(bundled, "LABELS", tmp_path)
+    example = Example(drawn / "0.png", 0.5, "benign", None, None)
+    np.savez(tmp_path / "set", labels=["benign", "gland"], **{"0": np.array([[0, 1]], np.uint8)})
+    refined = learned(
+        Dataset("set", {"train": [example], "validation": [], "test": []}, {}), model_labels=True
+    )
+    row = refined.splits["train"][0].read_mask()[0]
+    assert [refined.mask_labels[value] for value in row] == ["benign"] * 192 + ["gland"] * 192
+
+
 def test_model_labels_of_points_must_fit_them(drawn, tmp_path, monkeypatch):
     monkeypatch.setattr(bundled, "LABELS", tmp_path)
     dataset = read_dataset(drawn)
@@ -57,7 +68,9 @@ def test_model_labels_of_points_must_fit_them(drawn, tmp_path, monkeypatch):
 
 
 @pytest.mark.realdata
-@pytest.mark.parametrize("name", ["ocelot", "ocelot-cells", "brca-m2c"])
+@pytest.mark.parametrize(
+    "name", ["ocelot", "ocelot-cells", "brca-m2c", "panda", "breakhis-benign", "oral-oscc"]
+)
 def test_no_test_image_is_model_labelled(public, name):
     dataset = read_dataset(public / "data" / "labelled" / name)
     with np.load(bundled.LABELS / f"{name}.npz") as stored:

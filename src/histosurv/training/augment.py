@@ -38,7 +38,7 @@ def stain_augment(pixels: np.ndarray, rng: np.random.Generator, spread: float = 
 def scanner_augment(pixels: np.ndarray, rng: np.random.Generator, coarsest: float) -> np.ndarray:
     """Another scanner's sharpness and JPEG. `coarsest` is the most by which its pixels may be larger."""
     size = pixels.shape[1::-1]
-    shrink = 1 / rng.uniform(1, coarsest) if coarsest > 1 and rng.random() < 0.3 else 1
+    shrink = 1 / rng.triangular(1, coarsest, coarsest) if coarsest > 1 and rng.random() < 0.35 else 1
     if shrink < 1:
         pixels = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     draw = rng.random()

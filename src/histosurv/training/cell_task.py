@@ -8,10 +8,12 @@ from scipy.special import expit
 from torch.nn import functional
 
 from histosurv.errors import HistosurvError
+from histosurv.inference.stain_density import at_density
 from histosurv.models.networks.base import Network
 from histosurv.models.resample import resample
 from histosurv.training.crops import FULL, Labelled, as_bytes, crop_planes, draw_place
 from histosurv.training.dataset import UNLABELLED, Dataset, Example
+from histosurv.training.evaluate import Picture
 from histosurv.training.label_planes import allowed_classes, area_planes, with_aims
 from histosurv.training.recipe import Recipe
 from histosurv.training.teacher import Teacher, settle_labels
@@ -42,7 +44,8 @@ class CellTask:
         return with_aims(self.recipe, example, dataset, self._with_planes(example, dataset))
 
     def _with_planes(self, example: Example, dataset: Dataset) -> Labelled:
-        original = example.read_pixels()
+        picture = at_density(Picture(example.read_pixels(), example.mpp), self.recipe.model.stain_density)
+        original = picture.read(slice(0, picture.shape[0]), slice(0, picture.shape[1]))
         pixels = resample(original, example.mpp / self.recipe.model.mpp)
         shape = (len(pixels) // self.stride, pixels.shape[1] // self.stride)
         known, peaks = np.zeros((2, *shape, 1), np.float32)

@@ -54,7 +54,10 @@ class _Refined(Example):
     finer: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), np.uint8))
 
     def read_mask(self) -> np.ndarray:
-        mask = super().read_mask()
+        if self.mask == self.image:  # an image that had one label, and no mask
+            mask = np.full(self.read_pixels().shape[:2], self.partial, np.uint8)
+        else:
+            mask = super().read_mask()
         finer = cv2.resize(self.finer, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         return np.where((mask == self.partial) & (finer > 0), finer, mask)
 
@@ -63,20 +66,23 @@ def _refine(dataset: Dataset, path: Path) -> Dataset:
     """The file's `labels` are the dataset's label that it refines, and then those that it becomes.
 
     Under an image's name it has indices into them: one for each point, or else a coarse map of the image.
+    The map of an image that has a single label refines that one, whichever it is.
     """
     if not path.is_file():
         raise HistosurvError(f"`model_labels`: histosurv has none for a dataset named {dataset.name}.")
     with np.load(path) as stored:
         maps = dict(stored)
     labels = maps.pop("labels")
-    values = {name: value for value, name in dataset.mask_labels.items()}
-    last = max(dataset.mask_labels, default=0)
+    whole = sorted({one.label for one in dataset.splits["train"] if one.label and not one.mask})
+    own = dataset.mask_labels | dict(enumerate(whole, max(dataset.mask_labels, default=0) + 1))
+    values, last = {name: value for value, name in own.items()}, max(own, default=0)
 
     def refined(example: Example) -> Example:
         if (finer := maps.get(example.image.stem)) is None:
             return example
-        if finer.ndim == 2 and labels[0] in values:
-            return _Refined(**vars(example), partial=values[labels[0]], finer=(finer + last) * (finer > 0))
+        if finer.ndim == 2 and (partial := values.get(example.label or labels[0])):
+            masked = replace(example, mask=example.mask or example.image, label=None)
+            return _Refined(**vars(masked), partial=partial, finer=(finer + last) * (finer > 0))
         if example.points is None or finer.shape != (len(example.points),):
             raise HistosurvError(f"{path} was not made for this copy of {example.image}.")
         names = np.where(example.points["class"] == labels[0], labels[finer], example.points["class"])
@@ -85,5 +91,5 @@ def _refine(dataset: Dataset, path: Path) -> Dataset:
     return replace(
         dataset,
         splits={name: list(map(refined, split)) for name, split in dataset.splits.items()},
-        mask_labels=dataset.mask_labels | dict(enumerate(labels[1:].tolist(), last + 1)),
+        mask_labels=own | dict(enumerate(labels[1:].tolist(), last + 1)),
     )
