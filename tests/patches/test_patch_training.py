@@ -21,7 +21,9 @@ from histosurv.errors import HistosurvError
 from histosurv.inference.patches import classify
 from histosurv.models.card import find_model, read_card
 from histosurv.models.engine import load_model
+from histosurv.models.networks.patch import load_backbone
 from histosurv.training import patch_precision
+from histosurv.training.backbones import with_backbone
 from histosurv.training.batches import Batches
 from histosurv.training.dataset import Dataset, Example, read_dataset
 from histosurv.training.patch_examples import cut_spots, find_spots
@@ -96,6 +98,23 @@ def test_compare_trains_heads_on_a_local_backbone_and_ranks_on_validation(
     assert all(
         torch.equal(kept[f"encoder.{k}"].half(), w.half()) for k, w in weights.items() if "fc." not in k
     )
+
+
+def test_a_timm_folder_is_loaded_whole_and_in_its_own_colours_or_not_at_all(recipe, tmp_path):
+    def publish(weights, **config):
+        save_file(timm.create_model("test_vit", **weights).state_dict(), tmp_path / "model.safetensors")
+        (tmp_path / "config.json").write_text(json.dumps({"architecture": "test_vit"} | config))
+        return with_backbone(str(recipe), str(tmp_path), {})
+
+    chosen = publish({}, pretrained_cfg={"mean": [0.7, 0.6, 0.7], "std": [0.2] * 3})
+    assert (chosen.model.mean, chosen.model.std) == ([178.5, 153, 178.5], [51] * 3)
+    with pytest.raises(HistosurvError, match=r"need `model.mean: \[178.5"):
+        first_network(chosen.model_copy(update={"model": chosen.model.model_copy(update={"mean": 128})}))
+    with pytest.raises(HistosurvError, match="has `model_args`"):
+        publish({}, model_args={"act_layer": "silu"})
+    with pytest.raises(HistosurvError, match="no place for 2 of the weights"):
+        encoder = timm.create_model("test_vit", depth=1, init_values=None, num_classes=0)
+        load_backbone(encoder, timm.create_model("test_vit", depth=1, init_values=1e-5).state_dict())
 
 
 def test_a_doubted_label_is_left_out_of_training_alone(data, recipe):

@@ -8,7 +8,7 @@ from histosurv.errors import HistosurvError
 from histosurv.models.card import TORCHVISION
 from histosurv.models.networks.patch import DEFAULT_WEIGHTS
 from histosurv.settings import merged
-from histosurv.training.patch_setup import PUBLISHED_WEIGHTS
+from histosurv.training.patch_setup import PUBLISHED_WEIGHTS, published_normalisation
 from histosurv.training.recipe import Recipe, read_recipe
 
 
@@ -32,8 +32,9 @@ def with_backbone(recipe: str, backbone: str, changes: dict[str, Any]) -> Recipe
         "licence": "not stated",
         "commercial_use": None,
     }
+    stated = published_normalisation(folder) if weights["encoder_from"] else {}
     own = {
-        "model": model | _normalisation(encoder, weights["pretrained"]),
+        "model": model | _normalisation(encoder, weights["pretrained"]) | stated,
         "pretrained_credit": None,
         "tutor": None,
         "frozen": [pattern for pattern in base.frozen if pattern in ("encoder", "encoder.*")],

@@ -1,13 +1,16 @@
 """What a patch recipe leaves to its data, settled and checked before any long work."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from histosurv.errors import HistosurvError
-from histosurv.models.card import Card, Credit, read_card
+from histosurv.models.card import Card, Credit, Description, read_card
 from histosurv.training.credits import new_card
 from histosurv.training.dataset import Dataset, Example, with_scale
 from histosurv.training.patch_examples import find_spots
@@ -23,6 +26,24 @@ def published_weights(recipe: Recipe) -> Path | None:
     """The file of a backbone that `encoder_from` holds as timm publishes them."""
     path = Path(recipe.encoder_from or "") / PUBLISHED_WEIGHTS
     return path if recipe.encoder_from and recipe.model.task == "patches" and path.is_file() else None
+
+
+def published_normalisation(folder: Path) -> dict[str, list[float]]:
+    """The `mean` and `std` in a timm folder's config.json, if it has them."""
+    path = folder / "config.json"
+    config = json.loads(path.read_bytes()) if path.is_file() else {}
+    if config.get("model_args"):
+        raise HistosurvError(f"{path} has `model_args`: it is a variant that histosurv cannot build.")
+    stated = config.get("pretrained_cfg", config)
+    return {key: [round(255 * value, 3) for value in stated[key]] for key in ("mean", "std") if key in stated}
+
+
+def require_normalisation(model: Description, folder: Path) -> None:
+    for key, wanted in published_normalisation(folder).items():
+        if not np.allclose(getattr(model, key), wanted, atol=0.5):
+            raise HistosurvError(
+                f"The weights in {folder} need `model.{key}: {wanted}`. Set that in the recipe."
+            )
 
 
 def settle(recipe: Recipe, datasets: Sequence[Dataset]) -> tuple[Recipe, list[Dataset]]:

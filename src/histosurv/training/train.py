@@ -25,7 +25,7 @@ from histosurv.training.evaluate import evaluate, measurable
 from histosurv.training.fit import OnStep, fit
 from histosurv.training.patch_head import fit_head
 from histosurv.training.patch_precision import choose_precision
-from histosurv.training.patch_setup import patch_card, published_weights, settle
+from histosurv.training.patch_setup import patch_card, published_weights, require_normalisation, settle
 from histosurv.training.quantize import suits_int8, write_int8
 from histosurv.training.recipe import Recipe
 from histosurv.training.sources import as_learned
@@ -101,6 +101,7 @@ def first_network(recipe: Recipe) -> Network:
         if recipe.start:
             _load_start(network, recipe.model, Path(recipe.start))
         if local:
+            require_normalisation(recipe.model, local.parent)
             load_backbone(network.encoder, load_file(local))
     except (OSError, RuntimeError, SafetensorError) as error:
         raise HistosurvError(f"The recipe's network, or its first weights, cannot be had: {error}") from error

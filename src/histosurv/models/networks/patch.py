@@ -134,7 +134,7 @@ def _from_torchvision(model: Description, pretrained: str | None) -> nn.Module:
 
 
 def load_backbone(encoder: nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
-    """Published weights hold more than an encoder needs, such as ImageNet's head, but must lack nothing."""
+    """Published weights hold more than an encoder needs, such as ImageNet's head, but only whole layers."""
     own = encoder.state_dict()
     # timm flattens the names of an encoder that was cut short: `stages.0` becomes `stages_0`.
     flat = {name.replace(".", "_", 1): tensor for name, tensor in weights.items()}
@@ -143,5 +143,13 @@ def load_backbone(encoder: nn.Module, weights: Mapping[str, torch.Tensor]) -> No
         raise HistosurvError(
             f"The weights lack {len(missing)} of the backbone's, such as `{missing[0]}`. "
             "Is `model.architecture.encoder` the network that they are for?"
+        )
+    layers = {".".join(name.split(".")[:2]) for name in own}
+    if spare := [
+        name for name in weights.keys() - own if "." not in name or ".".join(name.split(".")[:2]) in layers
+    ]:
+        raise HistosurvError(
+            f"The backbone has no place for {len(spare)} of the weights, such as `{min(spare)}`. "
+            "They are for a variant of it, which histosurv cannot build."
         )
     encoder.load_state_dict({name: one for name, one in found.items() if one is not None}, strict=False)
