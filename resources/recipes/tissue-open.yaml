@@ -1,10 +1,16 @@
 # histosurv train tissue-open --out tissue-open --data brca-m2c bcss ebhi kather2016 oral-oscc
 extends: tissue
 model:
+  # None of its data shows necrosis apart.
+  classes: [tumor, stroma, other]
   halo_px: 48
   architecture: {blocks: 1}
   licence: CC BY 4.0
   commercial_use: true
+  limits: >-
+    Learned from H&E carcinomas of breast and colon alone. It misses much of a clear-cell carcinoma, and takes
+    some smooth muscle and most healthy epithelium for tumour. Adapt it to other organs before you score them.
+labels: {debris: [other]}
 sources:
   brca-m2c: {share: 0.45, credit: Abousamra et al. 2021, licence: BSD-3-Clause}
   bcss: {share: 0.14, credit: Amgad et al. 2019, licence: CC0}
