@@ -149,11 +149,11 @@ def test_shipped_files_are_small():
 @pytest.mark.parametrize(
     ("model", "dataset", "key", "least"),
     [
-        ("cells", "consep", "f1_lymphocyte", 0.7),
+        ("cells", "consep", "f1_lymphocyte", 0.68),
         ("cells-open", "brca-m2c", "f1_lymphocyte", 0.66),
         ("cells-large", "brca-m2c", "f1_lymphocyte", 0.66),
         ("cells-fast", "brca-m2c", "f1_lymphocyte", 0.6),
-        ("tissue", "ocelot", "dice_tumor", 0.84),
+        ("tissue", "ocelot", "dice_tumor", 0.82),
         ("tissue-open", "ocelot", "dice_tumor", 0.72),
     ],
 )

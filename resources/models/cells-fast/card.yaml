@@ -17,7 +17,7 @@ architecture:
   output: logits
 mean: 128.0
 std: 64.0
-til_scale_per_mm2: 3080.0
+til_scale_per_mm2: 2400.0
 licence: Apache-2.0, BSD-3-Clause and CC BY 4.0
 commercial_use: true
 limits: A small network that learned from a larger one, on breast and colon H&E. It tells lymphocytes from other

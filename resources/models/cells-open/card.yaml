@@ -18,7 +18,7 @@ architecture:
   output: logits
 mean: 128.0
 std: 64.0
-til_scale_per_mm2: 1440.0
+til_scale_per_mm2: 1200.0
 licence: Apache-2.0 and BSD-3-Clause
 commercial_use: true
 limits: Learned from breast and colon H&E. In the colon images `lymphocyte` is any inflammatory cell, of which it

@@ -19,13 +19,13 @@ architecture:
 mean: 128.0
 std: 64.0
 stain_density: 1.5
-til_scale_per_mm2: 5000.0
+til_scale_per_mm2: 4700.0
 licence: CC BY-NC-SA 4.0, for research only
 commercial_use: false
 limits: '`lymphocyte` is any mononuclear inflammatory cell; some of those that it learned from were model-labelled.
   It takes small, dark tumour and gland nuclei for lymphocytes, most of all on coarse scans. `tumor` includes some
   healthy glands. It has seen no frozen section.'
-threshold: 0.275
+threshold: 0.25
 class_offsets:
   lymphocyte: -0.6
 precision: int8
@@ -54,6 +54,9 @@ data:
 - name: breakhis-benign
   credit: Spanhol et al. 2016
   licence: non-commercial research
+- name: panda
+  credit: Bulten et al. 2022, tiles by M. Damian
+  licence: CC BY-NC-SA 4.0
 - name: bcss
   credit: Amgad et al. 2019
   licence: CC0
@@ -63,30 +66,30 @@ data:
 learned_test_of: []
 measured:
   brca-m2c:
-    f1_any: 0.866
-    f1_lymphocyte: 0.622
-    froc: 0.502
-    count_ratio_lymphocyte: 1.568
-    recall_lymphocyte: 0.798
-    f1_tumor: 0.825
-    f1_stromal: 0.527
-    tumor_called_lymphocyte: 0.029
+    f1_any: 0.862
+    f1_lymphocyte: 0.624
+    froc: 0.485
+    count_ratio_lymphocyte: 1.486
+    recall_lymphocyte: 0.776
+    f1_tumor: 0.816
+    f1_stromal: 0.52
+    tumor_called_lymphocyte: 0.022
   consep:
     f1_any: 0.756
-    f1_lymphocyte: 0.707
-    froc: 0.425
-    count_ratio_lymphocyte: 0.918
-    recall_lymphocyte: 0.678
-    f1_tumor: 0.691
-    f1_stromal: 0.567
-    tumor_called_lymphocyte: 0.007
+    f1_lymphocyte: 0.689
+    froc: 0.42
+    count_ratio_lymphocyte: 0.748
+    recall_lymphocyte: 0.602
+    f1_tumor: 0.692
+    f1_stromal: 0.596
+    tumor_called_lymphocyte: 0.005
   monusac:
-    f1_any: 0.797
-    f1_lymphocyte: 0.787
-    froc: 0.557
-    count_ratio_lymphocyte: 1.327
-    recall_lymphocyte: 0.916
+    f1_any: 0.785
+    f1_lymphocyte: 0.781
+    froc: 0.457
+    count_ratio_lymphocyte: 1.35
+    recall_lymphocyte: 0.918
   ocelot-cells:
-    f1_any: 0.842
-    f1_tumor: 0.729
-    tumor_called_lymphocyte: 0.072
+    f1_any: 0.845
+    f1_tumor: 0.761
+    tumor_called_lymphocyte: 0.041

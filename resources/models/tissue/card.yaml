@@ -59,28 +59,28 @@ data:
 learned_test_of: []
 measured:
   ocelot:
-    dice_tumor: 0.848
+    dice_tumor: 0.831
   ebhi:
-    dice_tumor: 0.878
-    dice_other: 0.985
+    dice_tumor: 0.865
+    dice_other: 0.915
   kather2016:
-    adipose_called_tumor: 0.007
+    adipose_called_tumor: 0.036
     background_called_tumor: 0.0
-    complex_stroma_called_tumor: 0.136
-    debris_called_tumor: 0.109
-    lymphocytes_called_tumor: 0.221
-    mucosa_called_tumor: 0.101
-    stroma_called_tumor: 0.106
-    tumor_called_tumor: 0.929
+    complex_stroma_called_tumor: 0.191
+    debris_called_tumor: 0.227
+    lymphocytes_called_tumor: 0.358
+    mucosa_called_tumor: 0.272
+    stroma_called_tumor: 0.103
+    tumor_called_tumor: 0.948
   panda:
-    benign_called_tumor: 0.029
-    carcinoma_called_tumor: 0.456
+    benign_called_tumor: 0.069
+    carcinoma_called_tumor: 0.531
   breakhis-benign:
-    benign_called_tumor: 0.01
+    benign_called_tumor: 0.007
   lc25000-lung:
-    adenocarcinoma_called_tumor: 0.698
-    benign_called_tumor: 0.005
-    squamous_carcinoma_called_tumor: 0.802
+    adenocarcinoma_called_tumor: 0.775
+    benign_called_tumor: 0.013
+    squamous_carcinoma_called_tumor: 0.9
   oral-oscc:
-    normal_called_tumor: 0.139
-    oscc_called_tumor: 0.343
+    normal_called_tumor: 0.051
+    oscc_called_tumor: 0.266

@@ -26,12 +26,12 @@ class TilSettings(Section):
     min_tumor_mm2: float = Field(default=0.002, ge=0)
     """Pieces of predicted tumour smaller than this count as neither tumour nor stroma."""
     min_focus_mm2: float = Field(default=0.05, ge=0)
-    """Nor does a group of nests with less tumour than this, unless it is 6% of the tissue."""
+    """Nor does a group of nests with less tumour than this, unless it is 8% of the tissue."""
     min_stroma_mm2: float = Field(default=0.01, gt=0)
     """With less scored stroma than this there is no score."""
     lymphocyte_um2: float = Field(default=64, gt=0)
     """The area that each lymphocyte stands for in `til_area_percent`."""
-    scale_per_mm2: float = Field(default=5000, gt=0)
+    scale_per_mm2: float = Field(default=4700, gt=0)
     """The constant of the curve from lymphocytes per mm² to `til_score`. Higher gives lower scores. If
     unset, the cell model's own; this default serves a model that has none."""
     score_frozen: bool = False
