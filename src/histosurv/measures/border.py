@@ -13,7 +13,7 @@ OUTER_MARGIN_UM = 500
 # Between the usual punches of 1.5 and 2 mm, so that an array's cores are all treated alike.
 NARROWEST_TISSUE_UM = 1750
 FOCUS_GAP_UM = 500
-FOCUS_SHARE = 0.08
+FOCUS_SHARE = 0.05
 LARGEST_NEST_MM2 = 1
 # Whole foci and pieces of tissue are told apart on blocks of this size, which also bridge small tears.
 _BLOCK_UM = 64

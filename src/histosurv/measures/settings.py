@@ -26,7 +26,7 @@ class TilSettings(Section):
     min_tumor_mm2: float = Field(default=0.002, ge=0)
     """Pieces of predicted tumour smaller than this count as neither tumour nor stroma."""
     min_focus_mm2: float = Field(default=0.05, ge=0)
-    """Nor does a group of nests with less tumour than this, unless it is 8% of the tissue."""
+    """Nor does a group of nests with less tumour than this, unless it is 5% of the tissue."""
     min_stroma_mm2: float = Field(default=0.01, gt=0)
     """With less scored stroma than this there is no score."""
     lymphocyte_um2: float = Field(default=64, gt=0)
