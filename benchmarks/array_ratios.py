@@ -64,7 +64,9 @@ def write_array(dataset: Path, project: Path, cores: int) -> pd.DataFrame:
     pd.DataFrame(places).to_csv(project / "map.csv", index=False)
     sheet = "slide_id,patient_id,path,tma_map,tma_orientation\narray,,array.tif,map.csv,top-left\n"
     (project / "slides.csv").write_text(sheet)
-    (project / "config.yaml").write_text("device: cpu\nanalyses: [ratios]\n")
+    (project / "config.yaml").write_text(
+        "device: cpu\nanalyses: [ratios]\nmodels: {patches: patch-tissue-open}\n"
+    )
     return pd.DataFrame(truth, index=list(LABELS)).T.assign(core=disc.sum())
 
 

@@ -34,5 +34,5 @@ steps: 5000
 colour_transfer: 0.3
 stain_jitter: 1.2
 # The classes are drawn equally often, but tumour and stroma are most of a slide.
-class_weights: {tumor: 2.5, stroma: 2, lymphocytes: 1.5}
+class_weights: {tumor: 2.5, stroma: 2}
 patches: {train_on_validation: false}
