@@ -40,7 +40,7 @@ class TwoPatches:
     def __init__(self, recipe: Recipe) -> None:
         side = recipe.model.input_px
         self.pixels = np.random.default_rng(0).integers(256, size=(2, side, side, 3), dtype=np.uint8)
-        self.loss = PatchTask(recipe).loss
+        self.loss = PatchTask(recipe, None).loss
 
     def __getitem__(self, number: int) -> tuple[np.ndarray, ...]:
         return self.pixels, np.arange(2)

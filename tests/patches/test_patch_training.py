@@ -30,6 +30,7 @@ from histosurv.training.patch_examples import cut_spots, find_spots
 from histosurv.training.patch_setup import settle
 from histosurv.training.patch_task import PatchTask
 from histosurv.training.recipe import read_recipe
+from histosurv.training.sources import as_learned
 from histosurv.training.train import first_network
 
 APP = typer.Typer()
@@ -124,7 +125,7 @@ def test_a_doubted_label_is_left_out_of_training_alone(data, recipe):
         for name, split in dataset.splits.items()
     }
     dataset, doubted = replace(dataset, splits=splits), {"leave_out": {"red": ["0", "3"]}}
-    _, (settled,) = settle(read_recipe(recipe, {"sources": {"colours": doubted}}), [dataset])
+    settled = as_learned(read_recipe(recipe, {"sources": {"colours": doubted}}), dataset)
     gone = {one.image.stem for one in splits["train"]} - {one.image.stem for one in settled.splits["train"]}
     assert gone == {"train-red-0", "train-red-3"}
     assert settled.splits["test"] == dataset.splits["test"]
@@ -132,7 +133,7 @@ def test_a_doubted_label_is_left_out_of_training_alone(data, recipe):
 
 def test_blended_patches_have_labels_blended_in_the_same_shares(recipe):
     """Answering with the share of each colour then leaves nothing to learn."""
-    task, answers = PatchTask(read_recipe(recipe, {"mix": 1})), []
+    task, answers = PatchTask(read_recipe(recipe, {"mix": 1}), None), []
 
     class Shares(torch.nn.Module):
         def forward(self, pixels):
