@@ -5,7 +5,7 @@ import pytest
 from slide_files import section
 
 from histosurv.inference.cells import detect_cells
-from histosurv.inference.stain_density import at_density, nuclear_density
+from histosurv.inference.stain_density import normalise_stain, nuclear_density
 from histosurv.models.card import find_model
 from histosurv.models.engine import load_model
 from histosurv.training.dataset import read_dataset
@@ -23,14 +23,14 @@ def test_the_density_is_that_of_the_darkest_nuclei_in_tissue():
     picture.tissue[:, 640 // picture.cell_px :] = False
     assert nuclear_density(picture) == pytest.approx(np.log(5))
     picture.tissue[:] = False
-    assert at_density(picture, 1.5) is picture
+    assert normalise_stain(picture, 1.5) is picture
 
 
 @pytest.mark.parametrize("times", [0.55, 1.4])
 def test_a_faded_or_dense_section_comes_out_as_the_usual_one(times):
     pixels, whole = section().pixels, np.s_[0:512, 0:512]
     usual, other = (
-        at_density(Picture(one, 0.5), 1.5).read(*whole) for one in (pixels, stained(pixels, times))
+        normalise_stain(Picture(one, 0.5), 1.5).read(*whole) for one in (pixels, stained(pixels, times))
     )
     assert np.abs(usual.astype(int) - other).mean() < 2
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy  # loads its slow `spatial` only when that is used, which measuring never does
 
-from histosurv.inference.stain_density import at_density
+from histosurv.inference.stain_density import normalise_stain
 from histosurv.inference.windows import Scene, Window, cut_windows, run_window
 from histosurv.models.engine import Model
 
@@ -22,7 +22,7 @@ def detect_cells(scene: Scene, model: Model, pool: Executor) -> pd.DataFrame:
 
     `peak` is how sure the model is of a nucleus; `score` is that times how sure it is of the class.
     """
-    scene = at_density(scene, model.card.stain_density)
+    scene = normalise_stain(scene, model.card.stain_density)
     found = list(pool.map(partial(_search, scene, model), cut_windows(scene, model.card, model.window_px)))
     nothing = (np.empty((0, 5), np.float32), np.empty(0, bool), np.empty(0, bool))
     peaks, kept, shared = map(np.concatenate, zip(nothing, *found, strict=True))

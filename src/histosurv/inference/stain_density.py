@@ -20,7 +20,7 @@ _MOST_GAIN = 3.0
 
 
 @dataclass(frozen=True)
-class _Restained:
+class _Normalised:
     scene: Scene
     levels: np.ndarray
 
@@ -50,10 +50,10 @@ def nuclear_density(scene: Scene) -> float | None:
     return float(_DENSITY[counts.cumsum().searchsorted(_DARKEST_SHARE * counts.sum())])
 
 
-def at_density(scene: Scene, wanted: float | None) -> Scene:
+def normalise_stain(scene: Scene, wanted: float | None) -> Scene:
     found = nuclear_density(scene) if wanted else None
     if not wanted or not found:
         return scene
     gain = np.clip(wanted / found, 1 / _MOST_GAIN, _MOST_GAIN)
     levels = np.where(np.arange(256) < _GLASS, _GLASS * np.exp(-gain * _DENSITY), np.arange(256))
-    return cast(Scene, _Restained(scene, np.rint(levels).astype(np.uint8)))
+    return cast(Scene, _Normalised(scene, np.rint(levels).astype(np.uint8)))

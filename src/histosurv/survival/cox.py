@@ -204,11 +204,11 @@ def breslow(risk: np.ndarray, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarra
     return times, np.cumsum(events * np.exp(-log_risk_set_sums(risk, outcomes, times)))
 
 
-def expected_events(outcomes: Outcomes, learned_from: np.ndarray) -> np.ndarray:
-    """Each patient's Nelson–Aalen hazard over their follow-up, from those of their stratum in the mask."""
+def expected_events(outcomes: Outcomes, learned_from: np.ndarray | None = None) -> np.ndarray:
+    """Each patient's Nelson–Aalen hazard over their follow-up, from their stratum within any mask."""
     expected = np.zeros(len(outcomes))
     for rows in outcomes.strata():
-        known = outcomes[rows[learned_from[rows]]]
+        known = outcomes[rows if learned_from is None else rows[learned_from[rows]]]
         hazard = breslow(np.zeros(len(known)), known)
         expected[rows] = step_at(*hazard, outcomes.time[rows], 0.0)
         if outcomes.entry is not None:

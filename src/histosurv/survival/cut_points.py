@@ -43,7 +43,7 @@ def log_rank_scores(outcomes: Outcomes) -> np.ndarray:
     That has no delayed entry, under which the scores are the martingale residuals.
     """
     if outcomes.entry is not None:
-        return outcomes.event - expected_events(outcomes, np.ones(len(outcomes), dtype=bool))
+        return outcomes.event - expected_events(outcomes)
     ranks = rankdata(outcomes.time, method="max").astype(int)
     steps = outcomes.event / (len(outcomes) - ranks + 1)
     scores = outcomes.event - np.bincount(ranks, steps).cumsum()[ranks]

@@ -56,10 +56,7 @@ def impute(variables: list[Variable], outcomes: Outcomes, seed: int) -> list[lis
     The outcome predicts too, as the event and the Nelson–Aalen hazard (White and Royston). Without it, the
     filled-in values would weaken every effect.
     """
-    random, hazard = (
-        np.random.default_rng(seed),
-        expected_events(outcomes, np.ones(len(outcomes), dtype=bool)),
-    )
+    random, hazard = np.random.default_rng(seed), expected_events(outcomes)
     groups = [outcomes.event, outcomes.competing, outcomes.stratum]
     fixed = [_design(hazard, False), *(_design(one, True) for one in groups if one is not None)]
     columns, gaps = [variable.values.copy() for variable in variables], []

@@ -38,7 +38,7 @@ def add_model_files(
             f"prediction at {years(horizon)}", NO_PROBABILITY if pipeline.cause_specific else reason
         )
     for name, model in pipeline.models.items():
-        for stratum, baseline in (model.strata or {"": model}).items():
+        for stratum, baseline in model.named_baselines().items():
             hazards = [
                 {"horizon_years": y, "cumulative_hazard": baseline.hazard(y)}
                 for y in reached

@@ -77,7 +77,7 @@ def nomogram(name: str, model: RiskModel, horizons: list[float]) -> dict[str, An
     axes = [_axis(term, risk_per_point) for term in model.terms]
     most = sum(axis["max_points"] for axis in axes)
     scales = []
-    for stratum, baseline in (model.strata or {"": model}).items():
+    for stratum, baseline in model.named_baselines().items():
         for years in horizons:
             hazard = float(baseline.hazard(years) * np.exp(lowest))
             if baseline.reaches(years) and hazard > 0:

@@ -71,6 +71,10 @@ class RiskModel(Baseline):
         for name in set(strata):
             yield known.get(stratum_key(name), self), strata == name
 
+    def named_baselines(self) -> dict[str, Baseline]:
+        """By stratum. A model without strata has one, of no name."""
+        return self.strata or {"": self}
+
     def survival_in(self, strata: np.ndarray, risk: np.ndarray, years: float) -> np.ndarray:
         survival = np.empty(len(risk))
         for baseline, rows in self.baselines(strata):

@@ -8,7 +8,7 @@ from scipy.special import expit
 from torch.nn import functional
 
 from histosurv.errors import HistosurvError
-from histosurv.inference.stain_density import at_density
+from histosurv.inference.stain_density import normalise_stain
 from histosurv.models.networks.base import Network
 from histosurv.models.resample import resample
 from histosurv.training.crops import FULL, Labelled, as_bytes, crop_planes, draw_place
@@ -44,7 +44,9 @@ class CellTask:
         return with_aims(self.recipe, example, dataset, self._with_planes(example, dataset))
 
     def _with_planes(self, example: Example, dataset: Dataset) -> Labelled:
-        picture = at_density(Picture(example.read_pixels(), example.mpp), self.recipe.model.stain_density)
+        picture = normalise_stain(
+            Picture(example.read_pixels(), example.mpp), self.recipe.model.stain_density
+        )
         original = picture.read(slice(0, picture.shape[0]), slice(0, picture.shape[1]))
         pixels = resample(original, example.mpp / self.recipe.model.mpp)
         shape = (len(pixels) // self.stride, pixels.shape[1] // self.stride)

@@ -9,7 +9,7 @@ import numpy as np
 
 from histosurv import bundled
 from histosurv.errors import HistosurvError
-from histosurv.training.dataset import Dataset, Example
+from histosurv.training.dataset import Dataset, Example, open_image
 from histosurv.training.recipe import Recipe, Source
 
 
@@ -55,7 +55,8 @@ class _Refined(Example):
 
     def read_mask(self) -> np.ndarray:
         if self.mask == self.image:  # an image that had one label, and no mask
-            mask = np.full(self.read_pixels().shape[:2], self.partial, np.uint8)
+            with open_image(self.image) as image:
+                mask = np.full(image.size[::-1], self.partial, np.uint8)
         else:
             mask = super().read_mask()
         finer = cv2.resize(self.finer, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

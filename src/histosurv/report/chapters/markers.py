@@ -211,8 +211,7 @@ def _marker(files: EndpointFiles, figures: FigureFolder, marker: str, index: int
     if best and marker.startswith("ratio_"):
         caption = (
             f"{curves.title(best)}: {files.measure.lower()} and cumulative hazard. The search makes the "
-            "groups look "
-            f"further apart than they are. {curves.how_to_read(files)}"
+            f"groups look further apart than they are. {curves.how_to_read(files)}"
         )
         panels = curves.with_hazard(curves.panel(files, best))
         blocks.append(figures.add(f"{name}-curves-best", caption, plots.survival, panels))

@@ -132,8 +132,7 @@ def _formula(files: EndpointFiles, terms: pd.DataFrame) -> list[Block]:
     keys = constants[["model", "stratum", "centre"]].drop_duplicates()
     formula = (
         "A patient's risk is the sum of coefficient × value over the model's terms, less its centre. The "
-        "value "
-        "of a level is 1 or 0, and that of a term per doubling is log2(value + offset)."
+        "value of a level is 1 or 0, and that of a term per doubling is log2(value + offset)."
     )
     if (terms["role"] == "signature").any():
         formula += " The value of “signature” is the patient's risk under the signature model."
